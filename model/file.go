@@ -1,0 +1,100 @@
+package model
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/glmx/glmx/internal/atomicfile"
+	"github.com/glmx/glmx/internal/words"
+)
+
+const (
+	formatName    = "glmx-model"
+	formatVersion = 1
+	// MaxFileSize is the size of the largest model file that is written or read.
+	MaxFileSize = 1 << 30
+)
+
+// envelope is the file. Its checksum covers the model's tokens and not the space between them, so
+// the file may be indented or have its line ends changed.
+type envelope struct {
+	Format  string          `json:"format"`
+	Version int             `json:"version"`
+	SHA256  string          `json:"sha256"`
+	Model   json.RawMessage `json:"model"`
+}
+
+func checksum(compact []byte) string {
+	sum := sha256.Sum256(compact)
+	return hex.EncodeToString(sum[:])
+}
+
+// Write writes the model as versioned JSON.
+func (m *Model) Write(w io.Writer) error {
+	body, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	if len(body) > MaxFileSize-200 {
+		return fmt.Errorf("the model takes %s, and a model file holds at most %s", words.Bytes(float64(len(body))), words.Bytes(MaxFileSize))
+	}
+	_, err = fmt.Fprintf(w, "{\"format\":%q,\"version\":%d,\"sha256\":%q,\n\"model\":%s}\n", formatName, formatVersion, checksum(body), body)
+	return err
+}
+
+// Save writes the model to a file. An existing file is replaced only once the new one is whole.
+func (m *Model) Save(path string) error { return atomicfile.Write(path, m.Write) }
+
+// Read reads a model that [Model.Write] wrote, in this version of glmx or an earlier one.
+func Read(r io.Reader) (*Model, error) {
+	limited := &io.LimitedReader{R: r, N: MaxFileSize}
+	var file envelope
+	switch err := json.NewDecoder(limited).Decode(&file); {
+	case err != nil && limited.N == 0:
+		return nil, errTooLarge
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the model file is cut short; copy or fit it again")
+	case err != nil || file.Format != formatName || file.Version < 1:
+		return nil, errors.New("this is not a glmx model file; `glmx fit DATA -o FILE` writes one")
+	case file.Version > formatVersion:
+		return nil, fmt.Errorf("the model file has format version %d, and this glmx reads up to %d; upgrade glmx", file.Version, formatVersion)
+	}
+	var body bytes.Buffer
+	if json.Compact(&body, file.Model) != nil || checksum(body.Bytes()) != file.SHA256 {
+		return nil, errors.New("the model file was edited or damaged, so that its checksum fails; copy or fit it again")
+	}
+	m := new(Model)
+	err := json.Unmarshal(body.Bytes(), m)
+	if err == nil {
+		err = m.Prepare()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the model file is not valid: %w", err)
+	}
+	return m, nil
+}
+
+var errTooLarge = fmt.Errorf("a model file holds at most %s, and this is larger", words.Bytes(MaxFileSize))
+
+// Load reads a model from a file.
+func Load(path string) (*Model, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > MaxFileSize {
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	m, err := Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}

@@ -1,0 +1,168 @@
+// Package model scores, saves and loads fitted models. It needs only the standard library, so a
+// service that imports it builds without cgo.
+package model
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/glmx/glmx/model/link"
+	"github.com/glmx/glmx/model/term"
+)
+
+// A Model is a fitted generalized linear model. Its methods are safe from many goroutines.
+// After changing any field but the values in Intercept and Coef, call [Model.Prepare].
+type Model struct {
+	Family string    `json:"family"`
+	Link   link.Link `json:"link"`
+	Power  float64   `json:"power,omitempty"` // Tweedie's.
+	Theta  float64   `json:"theta,omitempty"` // The negative binomial's shape.
+
+	// Classes are those of a binomial model, negative then positive, or of a multinomial one.
+	Classes  []string `json:"classes,omitempty"`
+	Response Response `json:"response"`
+
+	// Inputs are the raw values that scoring takes, in order.
+	Inputs []term.Input `json:"inputs"`
+	// Sparse says that the model was fitted on sparse rows, and its inputs are named by their indices.
+	Sparse bool `json:"sparse,omitempty"`
+	// Terms turn the inputs into columns.
+	Terms []term.Term `json:"terms"`
+	// Offsets are added to the linear predictor.
+	Offsets []term.Expr `json:"offsets,omitempty"`
+
+	// Intercept has one value, or one for each class of a multinomial model.
+	Intercept   []float64 `json:"intercept"`
+	NoIntercept bool      `json:"no_intercept,omitempty"`
+	// Coef has a value for each column, in the data's units; for a multinomial model, all those
+	// of one class and then the next. A column that earlier ones determine has zero.
+	Coef []float64 `json:"coef"`
+
+	// CovarianceRoot is a matrix R for which RᵀR is the covariance of the estimates, taken in the
+	// order of Summary.Coefficients. Each row leaves out its trailing zeros. It is nil when there
+	// are no standard errors, or more than [MaxSavedCovariance] coefficients.
+	CovarianceRoot [][]float64 `json:"covariance_root,omitempty"`
+	Summary        *Summary    `json:"summary,omitempty"`
+
+	widths []int // Of each term.
+	plain  bool  // Column j is input j.
+	levels []term.LevelIndex
+	ready  bool
+}
+
+// MaxSavedCovariance is the most coefficients for which a model keeps their covariance.
+const MaxSavedCovariance = 2000
+
+// A Response says how the labelled rows were read, so that evaluation reads others alike.
+type Response struct {
+	Label   string   `json:"label"`
+	Columns []string `json:"columns"` // The inputs of Value and Trials.
+	// Value is nil when the response is the classes in Columns[0].
+	Value  *term.Expr `json:"value,omitempty"`
+	Trials *term.Expr `json:"trials,omitempty"`
+
+	OneVsRest    bool      `json:"one_vs_rest,omitempty"` // Every value but Classes[1] is negative.
+	Selected     bool      `json:"selected,omitempty"`    // Rows of other classes are left out.
+	Weights      string    `json:"weights,omitempty"`
+	Freq         string    `json:"freq,omitempty"`
+	ClassWeights []float64 `json:"class_weights,omitempty"`
+}
+
+// Multinomial reports whether the model has a linear predictor for each class.
+func (m *Model) Multinomial() bool { return m.Family == "multinomial" }
+
+// Plain reports whether the columns are just the inputs, in order, with no offset.
+func (m *Model) Plain() bool { return m.plain }
+
+// Outputs is the number of linear predictors.
+func (m *Model) Outputs() int { return len(m.Intercept) }
+
+// ColumnNames names the columns that the terms expand to, in the order of Coef.
+func (m *Model) ColumnNames() []string {
+	var names []string
+	for _, t := range m.Terms {
+		for column := range t.Width() {
+			names = append(names, t.ColumnName(m.Inputs, column))
+		}
+	}
+	return names
+}
+
+// Prepare checks that the fields agree, and readies the model for scoring. Fitted and loaded
+// models are already prepared.
+func (m *Model) Prepare() error {
+	m.ready = false
+	if err := m.Link.Check(); err != nil {
+		return err
+	}
+	outputs := 1
+	if m.Multinomial() {
+		outputs = max(2, len(m.Classes))
+	}
+	if len(m.Intercept) != outputs || (m.Multinomial() || m.Classes != nil) && len(m.Classes) != max(2, outputs) {
+		return fmt.Errorf("%d intercepts and %d classes do not suit a %s model", len(m.Intercept), len(m.Classes), m.Family)
+	}
+	m.widths, m.plain = make([]int, len(m.Terms)), len(m.Terms) == len(m.Inputs) && len(m.Offsets) == 0
+	columns := 0
+	for j, t := range m.Terms {
+		if err := t.Check(m.Inputs); err != nil {
+			return err
+		}
+		input, plain := t.PlainInput()
+		m.plain = m.plain && plain && input == j
+		m.widths[j] = t.Width()
+		columns += m.widths[j]
+	}
+	if len(m.Coef) != outputs*columns || columns > term.MaxColumns {
+		return fmt.Errorf("there are %d coefficients for %d columns", len(m.Coef), outputs*columns)
+	}
+	for i := range m.Offsets {
+		if err := m.Offsets[i].Check(m.Inputs); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(m.checkResponse(), m.checkSummary(columns)); err != nil {
+		return err
+	}
+	m.levels = make([]term.LevelIndex, len(m.Inputs))
+	for i, input := range m.Inputs {
+		if input.Categorical() {
+			m.levels[i] = term.IndexLevels(input.Levels)
+		}
+	}
+	m.ready = true
+	return nil
+}
+
+func (m *Model) checkResponse() error {
+	r := &m.Response
+	for _, e := range []*term.Expr{r.Value, r.Trials} {
+		if e != nil {
+			if err := e.Check(make([]term.Input, len(r.Columns))); err != nil {
+				return err
+			}
+		}
+	}
+	if r.ClassWeights != nil && len(r.ClassWeights) != len(m.Classes) {
+		return errors.New("the class weights do not match the classes")
+	}
+	return nil
+}
+
+func (m *Model) checkSummary(columns int) error {
+	if !m.NoIntercept {
+		columns++
+	}
+	listed := 0
+	if m.Summary != nil {
+		if listed = len(m.Summary.Coefficients); listed != columns*m.Outputs() && listed != columns*(m.Outputs()-1) {
+			return errors.New("the summary does not match the coefficients")
+		}
+	}
+	for _, row := range m.CovarianceRoot {
+		if len(row) > listed {
+			return errors.New("the covariance does not match the coefficients")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/glmx/glmx/internal/words"
+)
+
+// Linear returns the linear predictor of a row, without allocating. The row x has a value for each
+// of m.Inputs: a number, or the index of a level (see [Model.Row]). The result is NaN if x has
+// the wrong length or a missing value, and for a multinomial model, which has [Model.Linears].
+func (m *Model) Linear(x []float64) float64 {
+	if len(m.Intercept) != 1 {
+		return math.NaN()
+	}
+	return m.linear(x, 0)
+}
+
+// Mean returns the expected response of a row.
+func (m *Model) Mean(x []float64) float64 { return m.Link.Mean(m.Linear(x)) }
+
+// Probability returns the probability of a binomial model's positive class, m.Classes[1].
+func (m *Model) Probability(x []float64) float64 { return m.Mean(x) }
+
+// Linears appends each of the row's linear predictors to dst.
+func (m *Model) Linears(dst, x []float64) []float64 {
+	for k := range m.Intercept {
+		dst = append(dst, m.linear(x, k))
+	}
+	return dst
+}
+
+// Probabilities appends the probability of each of m.Classes to dst.
+func (m *Model) Probabilities(dst, x []float64) []float64 {
+	if !m.Multinomial() {
+		p := m.Probability(x)
+		return append(dst, 1-p, p)
+	}
+	all := m.Linears(dst, x)
+	Softmax(all[len(dst):])
+	return all
+}
+
+// Softmax turns a multinomial model's linear predictors into probabilities, in place.
+func Softmax(eta []float64) {
+	top, sum := math.Inf(-1), 0.0
+	for _, v := range eta {
+		top = max(top, v)
+	}
+	for k, v := range eta {
+		eta[k] = math.Exp(v - top)
+		sum += eta[k]
+	}
+	for k := range eta {
+		eta[k] /= sum
+	}
+}
+
+// Class returns the most probable class, or "" if the row cannot be scored or there are no classes.
+// Of two classes that are equally probable, it is the positive one.
+func (m *Model) Class(x []float64) string {
+	best, top := "", math.Inf(-1)
+	switch {
+	case m.Multinomial():
+		for k, class := range m.Classes {
+			if eta := m.linear(x, k); eta > top {
+				best, top = class, eta
+			}
+		}
+	case len(m.Classes) == 2:
+		if p := m.Probability(x); p >= 0.5 {
+			best = m.Classes[1]
+		} else if p < 0.5 {
+			best = m.Classes[0]
+		}
+	}
+	return best
+}
+
+func (m *Model) linear(x []float64, output int) float64 {
+	if !m.ready || len(x) != len(m.Inputs) {
+		return math.NaN()
+	}
+	eta := m.Intercept[output]
+	if m.plain {
+		return eta + dot(x, m.Coef[output*len(x):])
+	}
+	coef := m.Coef[output*(len(m.Coef)/len(m.Intercept)):]
+	for j, t := range m.Terms {
+		for k := range t.Entries() {
+			if column, value := t.Entry(x, k); column >= 0 {
+				eta += coef[column] * value
+			} else {
+				eta += 0 * value // Keeps a NaN.
+			}
+		}
+		coef = coef[m.widths[j]:]
+	}
+	for i := range m.Offsets {
+		eta += m.Offsets[i].Eval(x)
+	}
+	return eta
+}
+
+// dot keeps four sums, so that each addition need not wait for the last.
+func dot(x, coef []float64) float64 {
+	var s0, s1, s2, s3 float64
+	for ; len(x) >= 4 && len(coef) >= 4; x, coef = x[4:], coef[4:] {
+		s0, s1, s2, s3 = s0+x[0]*coef[0], s1+x[1]*coef[1], s2+x[2]*coef[2], s3+x[3]*coef[3]
+	}
+	for i, v := range x {
+		s0 += v * coef[i]
+	}
+	return s0 + s1 + s2 + s3
+}
+
+// Level returns the index of a level of the given input, as a row holds it.
+func (m *Model) Level(input int, level string) (index int, ok bool) {
+	if input < 0 || input >= len(m.levels) {
+		return 0, false
+	}
+	return m.levels[input].Find(level)
+}
+
+// Row turns raw values, given by name, into a row for scoring. A value is a number, a string or a
+// bool, as decoded JSON has them. Names that the model does not use are ignored.
+func (m *Model) Row(values map[string]any) ([]float64, error) {
+	x := make([]float64, len(m.Inputs))
+	for i, input := range m.Inputs {
+		value := values[input.Name]
+		if value == nil {
+			return nil, fmt.Errorf("%s has no value", words.Quote(input.Name))
+		}
+		text := fmt.Sprint(value)
+		if v := reflect.ValueOf(value); v.CanFloat() {
+			text = strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits())
+		}
+		if input.Categorical() {
+			level, ok := m.Level(i, text)
+			if !ok {
+				return nil, fmt.Errorf("%s has no level %s; %s", words.Quote(input.Name), words.Quote(text), words.Suggest(text, input.Levels))
+			}
+			x[i] = float64(level)
+			continue
+		}
+		number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+			return nil, fmt.Errorf("%s is %s, which is not a finite number", words.Quote(input.Name), words.Quote(text))
+		}
+		x[i] = number
+	}
+	return x, nil
+}

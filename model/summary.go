@@ -1,0 +1,133 @@
+package model
+
+// InterceptName is the intercept's name among the coefficients.
+const InterceptName = "(Intercept)"
+
+// A Summary holds the statistics of a fit, as R's summary.glm defines them. A nil number is one
+// that does not apply.
+type Summary struct {
+	Family       string        `json:"family"`
+	Link         string        `json:"link"`
+	Backend      string        `json:"backend"`
+	Target       string        `json:"target"`
+	Classes      []string      `json:"classes"`
+	Rows         Rows          `json:"rows"`
+	Coefficients []Coefficient `json:"coefficients"`
+
+	LogLikelihood *float64 `json:"log_likelihood"`
+	Deviance      float64  `json:"deviance"`
+	NullDeviance  *float64 `json:"null_deviance"`
+	AIC           *float64 `json:"aic"`
+	BIC           *float64 `json:"bic"`
+	DFResidual    *float64 `json:"df_residual"`
+	DFNull        float64  `json:"df_null"`
+	Dispersion    *float64 `json:"dispersion"`
+	Theta         *float64 `json:"theta"`
+
+	// Vcov is the kind of standard error: model, hc0, hc1, hc3, cluster or none.
+	Vcov string `json:"vcov"`
+	// Statistic is "z", or "t" where the dispersion is estimated.
+	Statistic string  `json:"statistic"`
+	Level     float64 `json:"level"` // Of the intervals.
+	Profiled  bool    `json:"profiled,omitempty"`
+	Firth     bool    `json:"firth,omitempty"`
+	// Terms tests the dropping of each term, when that was asked for.
+	Terms []Test `json:"terms,omitempty"`
+
+	Lambda     float64 `json:"lambda"`
+	L1Ratio    float64 `json:"l1_ratio"`
+	Objective  float64 `json:"objective"`
+	Iterations int     `json:"iterations"`
+	Passes     int     `json:"passes"` // Gradients taken over all rows.
+	Seconds    Seconds `json:"seconds"`
+	// Fingerprint is equal for fits to the same responses and weights.
+	Fingerprint string `json:"fingerprint"`
+	// Notes say what the fit did to the data, such as dropping rows.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Rows counts the rows of a fit or an evaluation.
+type Rows struct {
+	Used    int `json:"used"`
+	Dropped int `json:"dropped"` // For a missing value.
+}
+
+// Seconds says where a fit's time went.
+type Seconds struct {
+	Read    float64 `json:"read"`    // Until the file's columns were in memory.
+	Fit     float64 `json:"fit"`     // From there to the result.
+	Compile float64 `json:"compile"` // The part of Fit spent only on starting the backend and compiling.
+}
+
+// A Coefficient is one row of the summary's table. Its Estimate is nil if earlier columns determine its column.
+type Coefficient struct {
+	Class     string   `json:"class,omitempty"`
+	Name      string   `json:"name"`
+	Estimate  *float64 `json:"estimate"`
+	StdError  *float64 `json:"std_error"`
+	Statistic *float64 `json:"statistic"`
+	PValue    *float64 `json:"p_value"`
+	ConfLow   *float64 `json:"conf_low"`
+	ConfHigh  *float64 `json:"conf_high"`
+}
+
+// A Test is a chi-squared test, or an F test where the dispersion is estimated.
+type Test struct {
+	Name       string   `json:"name,omitempty"`
+	Kind       string   `json:"test"` // "chisq" or "F".
+	Statistic  float64  `json:"statistic"`
+	DF         float64  `json:"df"`
+	DFResidual *float64 `json:"df_residual"` // The denominator's, of an F test.
+	PValue     float64  `json:"p_value"`
+}
+
+// Covariance returns the covariance matrix of the estimates, in the order of Summary.Coefficients,
+// or nil if the model does not keep it.
+func (m *Model) Covariance() [][]float64 {
+	if m.CovarianceRoot == nil || !m.ready {
+		return nil
+	}
+	covariance := make([][]float64, len(m.Summary.Coefficients))
+	for i := range covariance {
+		covariance[i] = make([]float64, len(covariance))
+		for _, row := range m.CovarianceRoot {
+			if i < len(row) {
+				for j, v := range row {
+					covariance[i][j] += row[i] * v
+				}
+			}
+		}
+	}
+	return covariance
+}
+
+// Variance returns the variance of a weighted sum of the estimates, with one weight for each of
+// Summary.Coefficients. It is zero if the model does not keep their covariance.
+func (m *Model) Variance(weights []float64) (variance float64) {
+	for _, row := range m.CovarianceRoot {
+		part := dot(row[:min(len(row), len(weights))], weights)
+		variance += part * part
+	}
+	return variance
+}
+
+// Columns appends the row's value in each column to dst, the intercept's first, so that they line
+// up with Summary.Coefficients of one class. It appends nothing if x has the wrong length.
+func (m *Model) Columns(dst, x []float64) []float64 {
+	if !m.ready || len(x) != len(m.Inputs) {
+		return dst
+	}
+	if !m.NoIntercept {
+		dst = append(dst, 1)
+	}
+	for j, t := range m.Terms {
+		first := len(dst)
+		dst = append(dst, make([]float64, m.widths[j])...)
+		for k := range t.Entries() {
+			if column, value := t.Entry(x, k); column >= 0 {
+				dst[first+column] = value
+			}
+		}
+	}
+	return dst
+}
