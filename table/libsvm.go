@@ -1,0 +1,127 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/words"
+)
+
+// MaxSparseIndex is the largest index of a sparse column.
+const MaxSparseIndex = 1<<26 - 1
+
+// LIBSVM is a table of sparse rows in LIBSVM's text format, which may be compressed. The target is
+// called "label", and each column by its index as written, whether those start from 0 or 1.
+// Comments and qid are skipped.
+type LIBSVM struct {
+	Path   string
+	Reader io.Reader // Read in place of Path, which then only names it.
+}
+
+type libsvmReader struct {
+	*textStream
+	header Header
+}
+
+// Open implements [Source].
+func (l LIBSVM) Open(context.Context) (Reader, error) {
+	s, err := openText(l.Path, l.Reader, "")
+	if err != nil {
+		return nil, err
+	}
+	entries := float64(bytes.Count(s.pending, []byte{':'})) / float64(1+bytes.Count(s.pending, []byte{s.newline}))
+	return &libsvmReader{s, Header{
+		Name: s.name, Columns: []Column{{Name: "label"}}, Target: "label", Rows: s.estimateRows(), Sparse: max(1, entries),
+	}}, nil
+}
+
+func (r *libsvmReader) Header() *Header { return &r.header }
+
+func (r *libsvmReader) Scan(ctx context.Context, query Query, visit Visitor) error {
+	parsers := make([]libsvmParser, parallel.Cores())
+	return Pump(ctx, len(parsers), func(worker int) (func() (*Chunk, error), error) {
+		parser := &parsers[worker]
+		p, err := r.take(parser.buffer, pieceBytes, func(text []byte) int { return bytes.LastIndexByte(text, r.newline) + 1 })
+		parser.buffer = p.text
+		return func() (*Chunk, error) { return parser.parse(r.textStream, p, query) }, err
+	}, visit)
+}
+
+type libsvmParser struct {
+	buffer []byte
+	labels []float64
+	rows   SparseRows
+}
+
+func (p *libsvmParser) parse(s *textStream, piece piece, query Query) (*Chunk, error) {
+	p.labels, p.rows = p.labels[:0], SparseRows{append(p.rows.Start[:0], 0), p.rows.Index[:0], p.rows.Value[:0]}
+	var lines lineMap
+	line := piece.line - 1
+	for text := range bytes.SplitSeq(piece.text, []byte{s.newline}) {
+		line++
+		text, _, _ = bytes.Cut(text, []byte{'#'})
+		if text = bytes.TrimSpace(text); len(text) == 0 {
+			continue
+		}
+		lines.add(len(p.labels), line)
+		if err := p.parseLine(text); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.place(line), err)
+		}
+	}
+	return &Chunk{
+		Rows: len(p.labels), Sparse: &p.rows, Locate: lines.locator(s.name),
+		Column: func(k int, scratch *Values) (Values, error) {
+			if query.Columns[k].Text {
+				return scratch.Levelled(p.labels), nil
+			}
+			return Values{Numbers: p.labels}, nil
+		},
+	}, nil
+}
+
+func (p *libsvmParser) parseLine(text []byte) error {
+	word, text := nextWord(text)
+	label, ok := cell.Number(view(word), '.')
+	if !ok {
+		return fmt.Errorf("the label %s is not a number; a line is written as in \"1 3:0.5 7:2\"", words.Quote(string(word)))
+	}
+	for len(text) > 0 {
+		if word, text = nextWord(text); len(word) == 0 || bytes.HasPrefix(word, []byte("qid:")) {
+			continue
+		}
+		index, at := 0, 0
+		for ; at < len(word) && word[at]-'0' <= 9 && index <= MaxSparseIndex; at++ {
+			index = index*10 + int(word[at]-'0')
+		}
+		if index > MaxSparseIndex {
+			return fmt.Errorf("the index in %s is past the limit of %d; hash the features into fewer columns", words.Quote(string(word)), MaxSparseIndex)
+		}
+		value, ok := 0.0, false
+		if at > 0 && at < len(word) && word[at] == ':' {
+			var end int
+			if value, end, ok = cell.Short(word, at+1, '.'); !ok || end < len(word) {
+				value, ok = cell.Number(view(word[at+1:]), '.')
+			}
+		}
+		if !ok || math.IsInf(value, 0) {
+			return fmt.Errorf("%s is not an index and a finite number, as in 3:0.5; correct or remove it", words.Quote(string(word)))
+		}
+		p.rows.Index, p.rows.Value = append(p.rows.Index, int32(index)), append(p.rows.Value, value)
+	}
+	p.labels, p.rows.Start = append(p.labels, label), append(p.rows.Start, len(p.rows.Index))
+	return nil
+}
+
+func nextWord(text []byte) (word, rest []byte) {
+	for i, c := range text {
+		if c <= ' ' {
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, nil
+}

@@ -1,0 +1,227 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/x448/float16"
+
+	"github.com/glmx/glmx/table"
+)
+
+func logicalType(t pq.Type) any {
+	if logical := t.LogicalType(); logical != nil {
+		return logical.Value
+	}
+	return nil
+}
+
+// isText reports whether the column's values are levels, as they would be in a CSV file.
+func isText(column *pq.Column) bool {
+	if !column.Leaf() {
+		return true
+	}
+	switch logicalType(column.Type()).(type) {
+	case *format.DecimalType, *format.Float16Type, *format.NullType:
+		return false
+	case *format.DateType, *format.TimestampType, *format.TimeType:
+		return true
+	}
+	return !slices.Contains([]pq.Kind{pq.Int32, pq.Int64, pq.Float, pq.Double}, column.Type().Kind())
+}
+
+// isInteger marks the columns whose levels must not pass through a float64, which would merge long identifiers.
+func isInteger(column *pq.Column) bool {
+	_, decimal := logicalType(column.Type()).(*format.DecimalType)
+	return column.Type().Kind() == pq.Int64 && !decimal
+}
+
+// readColumn decodes one column of a row group into dst's codes, or its numbers.
+func readColumn(dst *table.Values, group pq.RowGroup, column *pq.Column, text bool) (err error) {
+	if !column.Leaf() || column.Repeated() {
+		return errors.New("it holds lists or records; flatten it, or leave it out with --features")
+	}
+	chunk, rows, got := group.ColumnChunks()[column.Index()], int(group.NumRows()), 0
+	if text {
+		dst.Codes, err = readPages(dst.Codes, chunk, -1, func(codes []int32, page pq.Page) ([]int32, error) {
+			return appendCodes(codes, dst, page, column.Type())
+		})
+		got = len(dst.Codes)
+	} else {
+		dst.Numbers, err = readPages(dst.Numbers, chunk, math.NaN(), func(numbers []float64, page pq.Page) ([]float64, error) {
+			return appendNumbers(numbers, page, column.Type())
+		})
+		got = len(dst.Numbers)
+	}
+	if err == nil && got != rows {
+		return fmt.Errorf("it has %d values for %d rows, so the file is damaged", got, rows)
+	}
+	return err
+}
+
+// readPages appends every page to dst. Decode appends the values that are present in a plain
+// page; a dictionary is decoded once.
+func readPages[T any](dst []T, chunk pq.ColumnChunk, gap T, decode func([]T, pq.Page) ([]T, error)) ([]T, error) {
+	const mostAhead = 1 << 24 // A damaged count must not decide what is allocated.
+	dst = slices.Grow(dst, int(max(0, min(chunk.NumValues(), mostAhead))))
+	pages := chunk.Pages()
+	defer pages.Close()
+	var dictionary []T
+	for {
+		page, err := pages.ReadPage()
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a file that was cut short.
+			return dst, nil
+		} else if err != nil {
+			return dst, err
+		}
+		first := len(dst)
+		if page.Dictionary() == nil {
+			dst, err = decode(dst, page)
+		} else {
+			if dictionary == nil {
+				dictionary, err = decode(nil, page.Dictionary().Page())
+			}
+			data := page.Data()
+			for _, i := range data.Int32()[:page.NumValues()-page.NumNulls()] {
+				dst = append(dst, dictionary[i])
+			}
+		}
+		if err != nil {
+			return dst, err
+		}
+		if page.NumNulls() > 0 {
+			dst = spread(dst, first, page.DefinitionLevels(), gap)
+		}
+		pq.Release(page)
+	}
+}
+
+// spread moves the values from dst[first:] to their rows, and fills the gaps.
+func spread[T any](dst []T, first int, defined []byte, gap T) []T {
+	next := len(dst)
+	dst = slices.Grow(dst, len(defined))[:first+len(defined)]
+	for i, level := range slices.Backward(defined) {
+		if level == 0 {
+			dst[first+i] = gap
+		} else {
+			next--
+			dst[first+i] = dst[next]
+		}
+	}
+	return dst
+}
+
+func appendAs[T int32 | int64 | uint32 | uint64 | float32](dst []float64, values []T, divisor float64) []float64 {
+	for _, v := range values {
+		dst = append(dst, float64(v)/divisor)
+	}
+	return dst
+}
+
+func appendNumbers(dst []float64, page pq.Page, t pq.Type) ([]float64, error) {
+	divisor, unsigned, half := 1.0, false, false
+	switch logical := logicalType(t).(type) {
+	case *format.DecimalType:
+		divisor = math.Pow10(int(logical.Scale))
+	case *format.IntType:
+		unsigned = !logical.IsSigned
+	case *format.Float16Type:
+		half = true
+	}
+	switch data, kind := page.Data(), t.Kind(); {
+	case kind == pq.Double:
+		return append(dst, data.Double()...), nil
+	case kind == pq.Float:
+		return appendAs(dst, data.Float(), 1), nil
+	case kind == pq.Int32 && unsigned:
+		return appendAs(dst, data.Uint32(), 1), nil
+	case kind == pq.Int32:
+		return appendAs(dst, data.Int32(), divisor), nil
+	case kind == pq.Int64 && unsigned:
+		return appendAs(dst, data.Uint64(), 1), nil
+	case kind == pq.Int64:
+		return appendAs(dst, data.Int64(), divisor), nil
+	}
+	var whole, wrap big.Int
+	err := eachValue(page, func(v pq.Value) error {
+		raw := v.ByteArray()
+		if half {
+			dst = append(dst, float64(float16.Frombits(uint16(raw[0])|uint16(raw[1])<<8).Float32()))
+			return nil
+		}
+		if whole.SetBytes(raw); len(raw) > 0 && raw[0] >= 0x80 { // A decimal, in two's complement.
+			whole.Sub(&whole, wrap.Lsh(big.NewInt(1), uint(8*len(raw))))
+		}
+		number, _ := whole.Float64()
+		dst = append(dst, number/divisor)
+		return nil
+	})
+	return dst, err
+}
+
+func appendCodes(dst []int32, levels *table.Values, page pq.Page, t pq.Type) ([]int32, error) {
+	err := eachValue(page, func(v pq.Value) error {
+		text := spell(v, t)
+		if !utf8.ValidString(text) {
+			return errors.New("it holds bytes, not text; leave it out with --features")
+		}
+		dst = append(dst, levels.Code(text))
+		return nil
+	})
+	return dst, err
+}
+
+// spell writes a value as a CSV file would.
+func spell(v pq.Value, t pq.Type) string {
+	const stamp = "2006-01-02 15:04:05.999999999"
+	switch logical := logicalType(t).(type) {
+	case *format.DateType:
+		return time.Unix(int64(v.Int32())*86400, 0).UTC().Format(time.DateOnly)
+	case *format.TimestampType:
+		perSecond := int64(time.Second / logical.Unit.Value.Duration())
+		return time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*(1e9/perSecond)).UTC().Format(stamp)
+	case *format.TimeType:
+		return time.Time{}.Add(time.Duration(v.Int64()) * logical.Unit.Value.Duration()).Format(stamp[len(time.DateOnly)+1:])
+	case *format.UUIDType:
+		return fmt.Sprintf("%x", v.ByteArray())
+	case *format.IntType:
+		if !logical.IsSigned {
+			return strconv.FormatUint(v.Uint64(), 10)
+		}
+	}
+	if t.Kind() == pq.Int96 { // Spark's timestamp: nanoseconds, then a Julian day.
+		const unixEpoch = 2440588
+		parts := v.Int96()
+		return time.Unix((int64(parts[2])-unixEpoch)*86400, int64(parts[1])<<32|int64(parts[0])).UTC().Format(stamp)
+	}
+	return v.String()
+}
+
+// eachValue calls use for each value that is not null.
+func eachValue(page pq.Page, use func(pq.Value) error) error {
+	values, batch := page.Values(), make([]pq.Value, 256)
+	for {
+		n, err := values.ReadValues(batch)
+		for _, v := range batch[:n] {
+			if !v.IsNull() {
+				if err := use(v); err != nil {
+					return err
+				}
+			}
+		}
+		if err == io.EOF { //nolint:errorlint // Readers return EOF bare.
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

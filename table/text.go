@@ -1,0 +1,212 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"sort"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/glmx/glmx/internal/words"
+)
+
+// pieceBytes is the least text that one worker takes at a time.
+const pieceBytes = 1 << 20
+
+// A textStream hands out a text file, decompressed and decoded, in pieces of whole lines.
+type textStream struct {
+	name    string
+	reader  io.Reader
+	closers []io.Closer
+	size    float64 // An estimate of the text's length; zero if there is none.
+	decoded bool    // From an encoding that the user named.
+
+	pending []byte // Read, and not yet handed out.
+	line    int    // The number of pending's first line.
+	newline byte
+	ended   bool
+}
+
+func openText(path string, source io.Reader, encodingName string) (_ *textStream, err error) {
+	s := &textStream{name: cmp.Or(path, "standard input"), line: 1, newline: '\n', decoded: encodingName != ""}
+	defer func() {
+		if err != nil {
+			_ = s.Close() // The first error is the one to report.
+		}
+	}()
+	charset := encoding.Nop
+	if encodingName != "" {
+		if charset, err = htmlindex.Get(encodingName); err != nil {
+			return nil, fmt.Errorf("unknown encoding %q; --encoding takes a name such as utf-8, utf-16le, windows-1252 or shift_jis", encodingName)
+		}
+	}
+	if source == nil {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, s.readError(err)
+		}
+		source, s.closers = file, append(s.closers, file)
+		if info, err := file.Stat(); err == nil {
+			s.size = float64(info.Size())
+		}
+	}
+	if source, err = s.decompress(bufio.NewReaderSize(source, 1<<16)); err != nil {
+		return nil, s.readError(err)
+	}
+	s.reader = transform.NewReader(source, unicode.BOMOverride(charset.NewDecoder()))
+	return s, s.readHead()
+}
+
+func (s *textStream) decompress(source *bufio.Reader) (io.Reader, error) {
+	const usualRatio = 3
+	magic, _ := source.Peek(4) // A read error comes again at the first read.
+	switch {
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		s.size *= usualRatio
+		return gzip.NewReader(source)
+	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		s.size *= usualRatio
+		decoder, err := zstd.NewReader(source)
+		if err == nil {
+			s.closers = append(s.closers, decoder.IOReadCloser())
+		}
+		return decoder, err
+	}
+	return source, nil
+}
+
+// readHead reads enough to show the table's shape.
+func (s *textStream) readHead() (err error) {
+	const enoughLines = 32
+	for size := 1 << 14; !s.ended && size <= MaxLineBytes; size *= 4 {
+		if s.pending, err = s.fill(s.pending, size); err != nil {
+			return err
+		}
+		if bytes.IndexByte(s.pending, 0) >= 0 {
+			return fmt.Errorf("%s is not UTF-8 text; if it is UTF-16 with no byte-order mark, pass --encoding utf-16le, "+
+				"and if it is Parquet or xlsx, give it that extension", s.name)
+		}
+		if s.newline = '\n'; bytes.IndexByte(s.pending, '\n') < 0 && bytes.IndexByte(s.pending, '\r') >= 0 {
+			s.newline = '\r'
+		}
+		if size >= pieceBytes && bytes.Count(s.pending, []byte{s.newline}) >= enoughLines {
+			break
+		}
+	}
+	return nil
+}
+
+// fill reads until buffer holds size bytes. At the end of the text it adds a last newline.
+func (s *textStream) fill(buffer []byte, size int) ([]byte, error) {
+	buffer = slices.Grow(buffer, max(0, size-len(buffer)))
+	for !s.ended && len(buffer) < size {
+		n, err := s.reader.Read(buffer[len(buffer):size])
+		buffer = buffer[:len(buffer)+n]
+		if s.ended = err == io.EOF; err != nil && !s.ended { //nolint:errorlint // Readers return EOF bare.
+			return nil, s.readError(err)
+		}
+	}
+	return buffer, nil
+}
+
+func (s *textStream) readError(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%s is cut short; copy or compress it again", s.name)
+	}
+	return fmt.Errorf("cannot read %s: %w", s.name, err)
+}
+
+// estimateRows extrapolates from the head. A stream of unknown length is taken to be long.
+func (s *textStream) estimateRows() int {
+	lines := bytes.Count(s.pending, []byte{s.newline}) + 1
+	if s.ended {
+		return lines
+	}
+	return max(lines, int(float64(lines)*cmp.Or(s.size, 200e6)/float64(len(s.pending))))
+}
+
+// A piece is whole lines of text, each with its newline.
+type piece struct {
+	text []byte
+	line int // The number of the first.
+}
+
+// take returns the next piece of about size bytes, in buffer's memory. Cut returns the length of
+// the whole records at the start of a text.
+func (s *textStream) take(buffer []byte, size int, cut func([]byte) int) (p piece, err error) {
+	if s.ended && len(s.pending) == 0 {
+		return p, io.EOF
+	}
+	text := append(buffer[:0], s.pending...)
+	for whole := 0; ; size *= 2 {
+		if text, err = s.fill(text, size); err != nil {
+			return p, err
+		}
+		if s.ended {
+			if len(text) > 0 && text[len(text)-1] != s.newline {
+				text = append(text, s.newline)
+			}
+			whole = len(text)
+		} else if whole = cut(text); whole == 0 && len(text) >= MaxLineBytes {
+			return p, fmt.Errorf("%s: the line is longer than the limit of %s; look for a quote that is never closed",
+				s.place(s.line), words.Bytes(MaxLineBytes))
+		}
+		if whole > 0 || s.ended {
+			p = piece{text[:whole], s.line}
+			s.pending = append(s.pending[:0], text[whole:]...)
+			s.line += bytes.Count(p.text, []byte{s.newline})
+			return p, nil
+		}
+	}
+}
+
+// check refuses bytes that are not valid in the encoding. A decoder has replaced them with U+FFFD.
+func (s *textStream) check(p piece) error {
+	if utf8.Valid(p.text) && (!s.decoded || !bytes.Contains(p.text, []byte("\uFFFD"))) {
+		return nil
+	}
+	line := p.line + bytes.Count(p.text[:bytes.IndexRune(p.text, utf8.RuneError)], []byte{s.newline})
+	return fmt.Errorf("%s has bytes that are not valid in its encoding (UTF-8 unless you say otherwise); "+
+		"name the right one, as in --encoding windows-1252", s.place(line))
+}
+
+func (s *textStream) place(line int) string { return fmt.Sprintf("%s line %d", s.name, line) }
+
+func (s *textStream) Close() (err error) {
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
+
+// lineMap finds a row's line. It notes only the rows that do not follow on the next line.
+type lineMap []struct{ row, line int }
+
+func (m *lineMap) add(row, line int) {
+	if n := len(*m); n == 0 || (*m)[n-1].line+row-(*m)[n-1].row != line {
+		*m = append(*m, struct{ row, line int }{row, line})
+	}
+}
+
+func (m lineMap) locator(name string) func(row int) string {
+	return func(row int) string {
+		jump := m[sort.Search(len(m), func(i int) bool { return m[i].row > row })-1]
+		return fmt.Sprintf("%s line %d", name, jump.line+row-jump.row)
+	}
+}
