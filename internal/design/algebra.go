@@ -1,0 +1,130 @@
+package design
+
+import (
+	"context"
+
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/parallel"
+)
+
+// Times returns X·v, on the host.
+func (m *Matrix) Times(ctx context.Context, v []float64) ([]float64, error) {
+	product := make([]float64, m.Rows)
+	return product, m.eachSpan(ctx, func(_ int, s span) {
+		for place, j := range m.DenseColumns {
+			if v[j] != 0 {
+				linalg.Axpy(s.of(product), v[j], m.dense(s, place))
+			}
+		}
+		m.eachEntry(s, func(row, j int, value float64) { product[row] += value * v[j] })
+	})
+}
+
+// sumSpans adds up, in a fixed order, what add puts in a vector of the given length.
+func (m *Matrix) sumSpans(ctx context.Context, length int, add func(sum []float64, s span)) ([]float64, error) {
+	sums := make([][]float64, parallel.Cores())
+	sums[0] = make([]float64, length)
+	err := m.eachSpan(ctx, func(worker int, s span) {
+		if sums[worker] == nil {
+			sums[worker] = make([]float64, length)
+		}
+		add(sums[worker], s)
+	})
+	for _, sum := range sums[1:] {
+		linalg.Axpy(sums[0], 1, sum)
+	}
+	return sums[0], err
+}
+
+// TransposeTimes returns Xᵀr, on the host.
+func (m *Matrix) TransposeTimes(ctx context.Context, r []float64) ([]float64, error) {
+	return m.sumSpans(ctx, m.Columns, func(sum []float64, s span) {
+		for place, j := range m.DenseColumns {
+			sum[j] += linalg.Dot(s.of(r), m.dense(s, place))
+		}
+		m.eachEntry(s, func(row, j int, value float64) { sum[j] += value * r[row] })
+	})
+}
+
+// GramTimes returns XᵀWX·v without forming the matrix, and so without its rounding.
+func (m *Matrix) GramTimes(ctx context.Context, weights, v []float64) ([]float64, error) {
+	product, err := m.Times(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	for i, w := range weights {
+		product[i] *= w
+	}
+	return m.TransposeTimes(ctx, product)
+}
+
+// Moments returns Σwx and Σwx² for each column: the first row and the diagonal of XᵀWX.
+func (m *Matrix) Moments(ctx context.Context, weights []float64) (sums, squares []float64, err error) {
+	both, err := m.sumSpans(ctx, 2*m.Columns, func(both []float64, s span) {
+		w := s.of(weights)
+		for place, j := range m.DenseColumns {
+			var sum, square float64
+			for i, x := range m.dense(s, place) {
+				sum, square = sum+w[i]*x, square+w[i]*x*x
+			}
+			both[j], both[m.Columns+j] = both[j]+sum, both[m.Columns+j]+square
+		}
+		m.eachEntry(s, func(row, j int, x float64) {
+			both[j] += weights[row] * x
+			both[m.Columns+j] += weights[row] * x * x
+		})
+	})
+	return both[:m.Columns], both[m.Columns:], err
+}
+
+// SquaredNorms returns ‖xᵢᵀU‖² for each row, which is xᵢᵀAxᵢ for A = U·Uᵀ. U has a row for each column.
+func (m *Matrix) SquaredNorms(ctx context.Context, u linalg.Matrix) ([]float64, error) {
+	const height = 96
+	denseU := linalg.New(u.Cols, len(m.DenseColumns))
+	for place, j := range m.DenseColumns {
+		for k, v := range u.Row(j) {
+			*denseU.At(k, place) = v
+		}
+	}
+	norms := make([]float64, m.Rows)
+	return norms, m.eachSpan(ctx, func(_ int, whole span) {
+		x, product := linalg.New(height, len(m.DenseColumns)), linalg.New(height, u.Cols)
+		for from := whole.from; from < whole.to; from += height {
+			s := span{whole.Block, from, min(from+height, whole.to)}
+			for place := range m.DenseColumns {
+				for i, v := range m.dense(s, place) {
+					*x.At(i, place) = v
+				}
+			}
+			clear(product.Data)
+			linalg.AddProduct(product, 1, x, denseU)
+			m.eachEntry(s, func(row, j int, value float64) { linalg.Axpy(product.Row(row-s.First-from), value, u.Row(j)) })
+			for i := range s.of(norms) {
+				s.of(norms)[i] = linalg.Dot(product.Row(i), product.Row(i))
+			}
+		}
+	})
+}
+
+// AddByGroup adds rᵢxᵢ to the column of dst that is row i's group. Dst has a row for each column of X.
+func (m *Matrix) AddByGroup(ctx context.Context, dst linalg.Matrix, r []float64, group []int32) error {
+	spans := m.spans()
+	return parallel.For(ctx, len(m.DenseColumns)+1, func(_, place int) {
+		for _, s := range spans {
+			if place == len(m.DenseColumns) {
+				m.eachEntry(s, func(row, j int, value float64) { *dst.At(j, int(group[row])) += r[row] * value })
+				continue
+			}
+			sums, first := dst.Row(m.DenseColumns[place]), s.First+s.from
+			for i, x := range m.dense(s, place) {
+				sums[group[first+i]] += r[first+i] * x
+			}
+		}
+	})
+}
+
+// SumRows adds up, on all cores and in a fixed order, what of returns for each run of rows.
+func (m *Matrix) SumRows(ctx context.Context, of func(first, end int) float64) (float64, error) {
+	sum, err := m.sumSpans(ctx, 1, func(sum []float64, s span) { sum[0] += of(s.First+s.from, s.First+s.to) })
+	return sum[0], err
+}

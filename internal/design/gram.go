@@ -1,0 +1,176 @@
+package design
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/parallel"
+)
+
+// Gram returns XᵀWX for the given columns, which ascend. Rows of weight zero cost nothing, so a
+// sample is just a vector of weights.
+func (m *Matrix) Gram(ctx context.Context, weights []float64, columns []int) (linalg.Matrix, error) {
+	position := make([]int32, m.Columns+1) // In the result; -1 for a column left out, and for the spare.
+	for j := range position {
+		position[j] = -1
+	}
+	for at, j := range columns {
+		position[j] = int32(at)
+	}
+	var places []int
+	for place, j := range m.DenseColumns {
+		if position[j] >= 0 {
+			places = append(places, place)
+		}
+	}
+	dense, err := m.denseGram(ctx, weights, places)
+	if err != nil || len(places) == len(columns) {
+		return dense, err
+	}
+	gram := linalg.New(len(columns), len(columns))
+	cross, err := m.indexedGram(ctx, gram, weights, places, position)
+	for a, place := range places {
+		at := int(position[m.DenseColumns[place]])
+		for other := range columns {
+			*gram.At(at, other), *gram.At(other, at) = *cross.At(other, a), *cross.At(other, a)
+		}
+	}
+	for a, place := range places {
+		for b, other := range places {
+			*gram.At(int(position[m.DenseColumns[place]]), int(position[m.DenseColumns[other]])) = *dense.At(a, b)
+		}
+	}
+	return gram, err
+}
+
+// A panel gathers weighted rows, by column, until there are enough for a product at full speed.
+type panel struct {
+	x, sum linalg.Matrix
+	used   int
+	rows   []int32
+	roots  []float64
+}
+
+func (p *panel) flush(sign float64) {
+	linalg.AddSquare(p.sum, sign, p.x.View(0, 0, p.x.Rows, p.used))
+	p.used = 0
+}
+
+// take gathers those of a span's rows whose weight has the given sign.
+func (p *panel) take(m *Matrix, s span, weights []float64, sign float64, places []int) {
+	for i := s.from; i < s.to; {
+		p.rows, p.roots = p.rows[:0], p.roots[:0]
+		for ; i < s.to && p.used+len(p.rows) < p.x.Cols; i++ {
+			if w := sign * weights[s.First+i]; w > 0 {
+				p.rows, p.roots = append(p.rows, int32(i)), append(p.roots, math.Sqrt(w))
+			}
+		}
+		for a, place := range places {
+			gatherScaled(p.x.Row(a)[p.used:], m.column(s.Block, place), p.rows, p.roots)
+		}
+		if p.used += len(p.rows); p.used == p.x.Cols {
+			p.flush(sign)
+		}
+	}
+}
+
+func gatherScaled(dst, src []float64, rows []int32, scales []float64) {
+	dst, scales = dst[:len(rows)], scales[:len(rows)]
+	for k, row := range rows {
+		dst[k] = src[row] * scales[k]
+	}
+}
+
+func (m *Matrix) denseGram(ctx context.Context, weights []float64, places []int) (linalg.Matrix, error) {
+	const sumsBytes = 256 << 20
+	n, spans := len(places), m.spans()
+	panels := make([]panel, max(1, min(parallel.Cores(), len(spans), sumsBytes/(8*n*n+1))))
+	signs := []float64{1}
+	if slices.ContainsFunc(weights, func(w float64) bool { return w < 0 }) {
+		signs = append(signs, -1)
+	}
+	err := parallel.Each(ctx, len(panels), len(panels), func(_, worker int) error {
+		p := &panels[worker]
+		p.x, p.sum = linalg.New(n, linalg.Depth), linalg.New(n, n)
+		for _, sign := range signs {
+			for i := worker; i < len(spans) && ctx.Err() == nil; i += len(panels) {
+				p.take(m, spans[i], weights, sign, places)
+			}
+			p.flush(sign)
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return linalg.Matrix{}, err
+	}
+	for _, p := range panels[1:] {
+		panels[0].sum.Add(p.sum)
+	}
+	panels[0].sum.Mirror()
+	return panels[0].sum, nil
+}
+
+// indexedGram adds the products of indexed entries to gram, and returns their products with the
+// dense places. Unless rows are ragged, no column occurs in two positions of a row's entries,
+// so a worker that takes a position has rows of the result to itself.
+func (m *Matrix) indexedGram(ctx context.Context, gram linalg.Matrix, weights []float64, places []int, position []int32) (linalg.Matrix, error) {
+	cross, diagonal := linalg.New(gram.Rows, len(places)), make([]float64, gram.Rows)
+	workers := min(parallel.Cores(), m.Shape.Width)
+	if m.Shape.Ragged {
+		workers = 1
+	}
+	spans := m.spans()
+	err := parallel.Each(ctx, workers, workers, func(_, worker int) error {
+		x, at, values := make([]float64, len(places)), []int32(nil), []float64(nil)
+		for _, s := range spans {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			for i := s.from; i < s.to; i++ {
+				w := weights[s.First+i]
+				if w == 0 {
+					continue
+				}
+				for a, place := range places {
+					x[a] = s.Dense.Host[place*m.Shape.Rows+i]
+				}
+				index, value := m.entries(s.Block, i)
+				at, values = at[:0], values[:0]
+				for k, turn := 0, 0; k < len(index); k, turn = k+1, turn+1 {
+					if turn == workers {
+						turn = 0
+					}
+					own, v := position[index[k]], valueAt(value, k)
+					if own < 0 {
+						continue
+					}
+					if turn == worker {
+						addEntry(gram.Row(int(own)), cross.Row(int(own)), w*v, at, values, x)
+						diagonal[own] += w * v * v
+					}
+					at, values = append(at, own), append(values, v)
+				}
+			}
+		}
+		return nil
+	})
+	for i := range gram.Rows {
+		for j := range i {
+			*gram.At(i, j) += *gram.At(j, i)
+		}
+		*gram.At(i, i) = 2**gram.At(i, i) + diagonal[i]
+	}
+	gram.Mirror()
+	return cross, err
+}
+
+func addEntry(gramRow, crossRow []float64, scale float64, earlier []int32, values, x []float64) {
+	for k, at := range earlier {
+		gramRow[at] += scale * values[k]
+	}
+	for a, v := range x {
+		crossRow[a] += scale * v
+	}
+}

@@ -1,0 +1,205 @@
+// Package design holds the design matrix X, in blocks of rows on a backend. It maps coefficients
+// to eta and supplies the linear algebra of each kind of column. It knows nothing of families.
+package design
+
+import (
+	"context"
+	"math"
+	"math/bits"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/parallel"
+)
+
+// A Shape is what every block of a matrix has in common, and all that a graph needs to know.
+//
+// A row has a dense part and an indexed part. The indexed part lists columns and their values, so
+// neither a factor nor a sparse row is ever expanded. Unused places name the spare column, Columns.
+type Shape struct {
+	Rows  int // Of a block, with padding.
+	Dense int
+
+	Columns  int  // Of the whole matrix. Zero when there is no indexed part.
+	Segments int  // Of the indexed part: one for each row, unless Ragged.
+	Width    int  // The entries in a segment.
+	Valued   bool // The entries are not all ones.
+	Ragged   bool // A row has as many segments as it needs.
+}
+
+// A Block is a run of rows.
+type Block struct {
+	First, Rows int
+
+	Dense *backend.Array[float64] // Shape.Dense × Shape.Rows: stored by column.
+	Index *backend.Array[int32]   // Shape.Segments × Shape.Width.
+	Value *backend.Array[float64] // The same, if Valued.
+	Owner *backend.Array[int32]   // The row of each segment, if Ragged.
+	start []int32                 // The first segment of each row, if Ragged.
+}
+
+// A Matrix is X. With an intercept, column 0 is ones, and the others are stored less their Shift.
+type Matrix struct {
+	Backend *backend.Backend
+	Shape   Shape
+	Blocks  []*Block
+
+	Rows, Columns int
+	Intercept     bool
+	DenseColumns  []int // The column in each place of the dense part, ascending.
+
+	Shift   []float64 // For each column: a value near its middle, or zero.
+	Extent  []float64 // Its largest magnitude, as stored.
+	Squares []float64 // Its sum of squares, as stored.
+}
+
+// BlockRows is the height of a block for about so many rows of so many numbers.
+func BlockRows(b *backend.Backend, rows, numbers int) int {
+	numbers = max(numbers, 16)
+	if b.Remote() {
+		// A call costs a GPU about 0.2 ms, so blocks are few. Their height suits Thin.
+		most := max(1, int(b.BlockBytes())/8/numbers/ThinPeriod)
+		periods := (rows + ThinPeriod - 1) / ThinPeriod
+		if periods <= most {
+			return min(roundUp(max(periods, 1)), most) * ThinPeriod
+		}
+		blocks := (periods + most - 1) / most
+		return (periods + blocks - 1) / blocks * ThinPeriod
+	}
+	// Xᵀr should find in cache what Xβ has just loaded. XLA's calls cost more, so its blocks fit
+	// L3, and the Go backend's intermediate results fit L2.
+	most := 400_000 / numbers
+	if b.Kind == backend.Go {
+		most = min(most, 4096)
+	}
+	most = max(most, 128)
+	blocks := (rows + most - 1) / most
+	if blocks > 1 {
+		blocks = (blocks + b.Workers - 1) / b.Workers * b.Workers
+	}
+	// An odd multiple of 8, since columns a power of two apart compete for the same cache sets.
+	return (roundUp((rows+blocks-1)/max(blocks, 1))+7)&^7 | 8
+}
+
+// roundUp keeps four significant bits, so that similar sizes share a compiled graph.
+func roundUp(n int) int {
+	step := 1 << max(0, bits.Len(uint(n))-4)
+	return (n + step - 1) / step * step
+}
+
+// Free releases the blocks.
+func (m *Matrix) Free() {
+	for _, b := range m.Blocks {
+		if b != nil {
+			b.Dense.Free()
+			b.Index.Free()
+			b.Value.Free()
+			b.Owner.Free()
+		}
+	}
+}
+
+// Upload copies the blocks to a GPU, as far as they fit.
+func (m *Matrix) Upload(ctx context.Context) error {
+	return parallel.Each(ctx, m.Backend.Workers, len(m.Blocks), func(_, i int) error { return m.Blocks[i].Dense.Upload() })
+}
+
+// Numbers counts the values that a pass reads.
+func (m *Matrix) Numbers() float64 {
+	return float64(m.Rows*m.Shape.Dense) + float64(len(m.Blocks)*m.Shape.Segments*m.Shape.Width)
+}
+
+// Reach estimates how far a step in the coefficients moves eta in the row that it moves most.
+// The step holds one run of Columns values for each output.
+func (m *Matrix) Reach(step []float64) float64 {
+	reach := 0.0
+	for ; len(step) > 0; step = step[m.Columns:] {
+		dense, indexed, next := 0.0, 0.0, 0
+		for j, extent := range m.Extent {
+			square := (step[j] * extent) * (step[j] * extent)
+			if next < len(m.DenseColumns) && m.DenseColumns[next] == j {
+				dense, next = dense+square, next+1
+			} else {
+				indexed = max(indexed, square)
+			}
+		}
+		reach = max(reach, math.Sqrt(dense+indexed))
+	}
+	return reach
+}
+
+// Unshift turns coefficients of the stored columns into those of the data's own, in place.
+func (m *Matrix) Unshift(coef []float64) {
+	for ; m.Intercept && len(coef) > 0; coef = coef[m.Columns:] {
+		for j, shift := range m.Shift {
+			coef[0] -= shift * coef[j]
+		}
+	}
+}
+
+// column returns the values in one place of a block's dense part.
+func (m *Matrix) column(b *Block, place int) []float64 {
+	return b.Dense.Host[place*m.Shape.Rows:][:b.Rows]
+}
+
+// entries returns the indexed part of one of a block's rows. Nil values are ones.
+func (m *Matrix) entries(b *Block, row int) (index []int32, value []float64) {
+	from, to := row*m.Shape.Width, (row+1)*m.Shape.Width
+	if b.start != nil {
+		from, to = int(b.start[row])*m.Shape.Width, int(b.start[row+1])*m.Shape.Width
+	}
+	if b.Value != nil {
+		value = b.Value.Host[from:to]
+	}
+	return b.Index.Host[from:to], value
+}
+
+// eachEntry calls use for every used entry in the indexed part of a span. Row counts from the matrix's first.
+func (m *Matrix) eachEntry(s span, use func(row, column int, value float64)) {
+	if m.Shape.Width == 0 {
+		return
+	}
+	for i := s.from; i < s.to; i++ {
+		index, value := m.entries(s.Block, i)
+		for k, j := range index {
+			if int(j) < m.Columns {
+				use(s.First+i, int(j), valueAt(value, k))
+			}
+		}
+	}
+}
+
+func valueAt(value []float64, k int) float64 {
+	if value == nil {
+		return 1
+	}
+	return value[k]
+}
+
+// A span is some of a block's rows: the unit of work on the host, where a GPU's blocks are too large.
+type span struct {
+	*Block
+	from, to int
+}
+
+// of returns the span's part of a vector that has a value for every row.
+func (s span) of(vector []float64) []float64 { return vector[s.First+s.from : s.First+s.to] }
+
+func (m *Matrix) dense(s span, place int) []float64 { return m.column(s.Block, place)[s.from:s.to] }
+
+func (m *Matrix) spans() (spans []span) {
+	size := max(256, min(8192, m.Rows/(2*parallel.Cores())))
+	if m.Numbers() < 1<<16 {
+		size = m.Rows
+	}
+	for _, b := range m.Blocks {
+		for from := 0; from < b.Rows; from += size {
+			spans = append(spans, span{b, from, min(from+size, b.Rows)})
+		}
+	}
+	return spans
+}
+
+func (m *Matrix) eachSpan(ctx context.Context, f func(worker int, s span)) error {
+	spans := m.spans()
+	return parallel.For(ctx, len(spans), func(worker, i int) { f(worker, spans[i]) })
+}

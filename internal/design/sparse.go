@@ -1,0 +1,95 @@
+package design
+
+import (
+	"context"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/parallel"
+)
+
+// A SparseRow is the entries of a row that are not zero.
+type SparseRow struct {
+	Index []int32
+	Value []float64
+}
+
+// NewSparse builds a matrix from sparse rows. ColumnOf maps an index to its column.
+//
+// Each row is cut into segments of one width, so that all blocks have one shape while memory
+// follows the number of non-zeros, however unequal the rows.
+func NewSparse(ctx context.Context, be *backend.Backend, all []SparseRow, columnOf []int32, columns int, intercept bool) (*Matrix, error) {
+	rows, entries, segments := len(all), 0, 0
+	for _, row := range all {
+		entries += len(row.Index)
+	}
+	shape := Shape{Dense: 1, Columns: columns, Width: min(8, 1+entries/rows/2), Valued: true, Ragged: true}
+	segmentsOf := func(i int) int { return (len(all[i].Index) + shape.Width - 1) / shape.Width }
+	for i := range all {
+		segments += segmentsOf(i)
+	}
+	// Every block returns a whole gradient, so it should hold many more entries than that.
+	perBlock := max(1<<18, 8*columns)
+	if be.Remote() {
+		perBlock = int(be.BlockBytes()) / 32
+	}
+	blocks := 1 + entries/perBlock
+	if blocks > 1 {
+		blocks = (blocks + be.Workers - 1) / be.Workers * be.Workers
+	}
+	m := &Matrix{
+		Backend: be, Rows: rows, Columns: columns, Intercept: intercept,
+		Shift: make([]float64, columns), Extent: make([]float64, columns), Squares: make([]float64, columns),
+	}
+	mostRows, mostSegments := 2*rows/blocks+1, segments/blocks+1
+	for first := 0; first < rows; {
+		b := &Block{First: first, start: []int32{0}}
+		for used := 0; first < rows && b.Rows < mostRows && used < mostSegments; first++ {
+			used += segmentsOf(first)
+			b.Rows, b.start = b.Rows+1, append(b.start, int32(used))
+		}
+		shape.Rows, shape.Segments = max(shape.Rows, b.Rows), max(shape.Segments, int(b.start[b.Rows]), 1)
+		m.Blocks = append(m.Blocks, b)
+	}
+	if m.Shape = shape; intercept {
+		m.DenseColumns, m.Extent[0], m.Squares[0] = []int{0}, 1, float64(rows)
+	}
+	err := parallel.Each(ctx, parallel.Cores(), len(m.Blocks), func(_, i int) error { return m.fillSparse(i, all, columnOf) })
+	if err == nil {
+		err = m.measureIndexed(ctx)
+	}
+	if err != nil {
+		m.Free()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *Matrix) fillSparse(i int, all []SparseRow, columnOf []int32) (err error) {
+	b := m.Blocks[i]
+	if b.Dense, err = backend.NewArray[float64](m.Backend, i, 1, m.Shape.Rows); err != nil {
+		return err
+	}
+	if err := m.allocateIndexed(i); err != nil {
+		return err
+	}
+	for k := range b.Index.Host {
+		b.Index.Host[k] = int32(m.Columns)
+	}
+	for segment := range b.Owner.Host {
+		b.Owner.Host[segment] = int32(m.Shape.Rows - 1) // The graph is told that owners ascend.
+	}
+	for r := range b.Rows {
+		if m.Intercept {
+			b.Dense.Host[r] = 1
+		}
+		for segment := b.start[r]; segment < b.start[r+1]; segment++ {
+			b.Owner.Host[segment] = int32(r)
+		}
+		index, value := m.entries(b, r)
+		copy(value, all[b.First+r].Value)
+		for k, j := range all[b.First+r].Index {
+			index[k] = columnOf[j]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,103 @@
+package design
+
+import (
+	"context"
+	"sort"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/parallel"
+)
+
+// heavy is the square of the z-score past which a few rows can decide a column's coefficient.
+const heavy = 150
+
+func (m *Matrix) isHeavy(j int) bool {
+	return m.Extent[j]*m.Extent[j]*float64(m.Rows) > heavy*m.Squares[j]
+}
+
+// HasRareRows reports whether a few rows carry much of some column, so that a uniform sample may mislead.
+func (m *Matrix) HasRareRows() bool {
+	for j := range m.Columns {
+		if m.isHeavy(j) {
+			return true
+		}
+	}
+	return false
+}
+
+// Rarity returns, for each row, a rough leverage with a mean of about 1, or nil if all are alike.
+// A sample drawn in proportion to it holds every row of a rare flag or level, and the far tails.
+func (m *Matrix) Rarity(ctx context.Context) ([]float64, error) {
+	if !m.HasRareRows() {
+		return nil, nil
+	}
+	scale, base := make([]float64, m.Columns), 1.0
+	for j := range scale {
+		if m.isHeavy(j) {
+			share := 0.5 / float64(m.Columns)
+			scale[j], base = share*float64(m.Rows)/m.Squares[j], base-share
+		}
+	}
+	rarity := make([]float64, m.Rows)
+	return rarity, m.eachSpan(ctx, func(_ int, s span) {
+		own := s.of(rarity)
+		for i := range own {
+			own[i] = base
+		}
+		for place, j := range m.DenseColumns {
+			if by := scale[j]; by != 0 {
+				for i, x := range m.dense(s, place) {
+					own[i] += by * x * x
+				}
+			}
+		}
+		m.eachEntry(s, func(row, j int, x float64) { rarity[row] += scale[j] * x * x })
+	})
+}
+
+// Take copies the given rows, which ascend, into a matrix whose blocks have the same shape, so that
+// the same compiled graphs serve it. It is not for ragged matrices.
+func (m *Matrix) Take(ctx context.Context, rows []int) (*Matrix, error) {
+	t, height := *m, m.Shape.Rows
+	t.Rows, t.Blocks = len(rows), make([]*Block, (len(rows)+height-1)/height)
+	err := parallel.Each(ctx, parallel.Cores(), len(t.Blocks), func(_, i int) (err error) {
+		own := rows[i*height : min(len(rows), (i+1)*height)]
+		b := &Block{First: i * height, Rows: len(own)}
+		t.Blocks[i] = b
+		if b.Dense, err = backend.NewArray[float64](m.Backend, i, m.Shape.Dense, height); err == nil && m.Shape.Width > 0 {
+			err = t.allocateIndexed(i)
+		}
+		for done := 0; err == nil && done < len(own); {
+			from := m.Blocks[own[done]/height]
+			count := sort.SearchInts(own[done:], from.First+from.Rows)
+			m.copyRows(b, done, from, own[done:done+count])
+			done += count
+		}
+		return err
+	})
+	if err != nil {
+		t.Free()
+		return nil, err
+	}
+	return &t, nil
+}
+
+func (m *Matrix) copyRows(to *Block, at int, from *Block, rows []int) {
+	for place := range m.DenseColumns {
+		dst, src := m.column(to, place)[at:], m.column(from, place)
+		for k, row := range rows {
+			dst[k] = src[row-from.First]
+		}
+	}
+	for k := 0; m.Shape.Width > 0 && k < len(rows); k++ {
+		index, value := m.entries(to, at+k)
+		fromIndex, fromValue := m.entries(from, rows[k]-from.First)
+		copy(index, fromIndex)
+		copy(value, fromValue)
+	}
+}
+
+// Constant returns the design of a null model: the intercept's column alone.
+func Constant(b *backend.Backend, rows int) (*Matrix, error) {
+	return NewBuilder(b, rows, 0, 0, true).Finish(rows, 1, nil, nil)
+}

@@ -1,0 +1,127 @@
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/model"
+)
+
+// TestTerms refits without each term that no other holds, as R's drop1 does. Whole is the problem
+// before aliased columns were set aside, since without a term they may be aliased no longer.
+func (f *Fit) TestTerms(ctx context.Context, whole *optimum.Problem) (tests []model.Test, err error) {
+	end := 0
+	if f.X.Intercept {
+		end++
+	}
+	for t, term := range f.Data.Model.Terms {
+		first := end
+		if end += term.Width(); !f.Data.Model.Sparse && !f.Data.Formula.Droppable(t) {
+			continue
+		}
+		smaller := whole.Without(func(j int) bool { return j%f.X.Columns >= first && j%f.X.Columns < end })
+		if len(whole.Free) > len(f.Free) {
+			aliased, err := smaller.Aliased(ctx)
+			if err != nil {
+				return nil, err
+			}
+			smaller = smaller.WithoutColumns(aliased)
+		}
+		dropped := len(f.Free) - len(smaller.Free)
+		if dropped == 0 {
+			continue
+		}
+		result, err := smaller.Find(ctx, solve.Options{Tol: 1e-13})
+		if err != nil {
+			return nil, fmt.Errorf("the fit without %s: %w", term.Label(), err)
+		}
+		rise := 2*f.Total*result.Objective - f.Deviance
+		if f.Family.Dispersion {
+			rise /= f.Deviance / f.DFResidual()
+		}
+		if Number(rise) != nil {
+			test := f.Reference().Test(rise, float64(dropped))
+			test.Name = term.Label()
+			tests = append(tests, test)
+		}
+	}
+	return tests, nil
+}
+
+// constrained is a problem whose steps keep one weighted sum of the coefficients as it is.
+type constrained struct {
+	*optimum.Problem
+	weights []float64
+}
+
+func (c constrained) Curvature(ctx context.Context, coef []float64) (solve.Curvature, error) {
+	curvature, err := c.Problem.Curvature(ctx, coef)
+	if err != nil {
+		return curvature, err
+	}
+	free, along := curvature.Solve, slices.Clone(c.weights)
+	free(along)
+	curvature.Solve = func(x []float64) {
+		free(x)
+		linalg.Axpy(x, -linalg.Dot(x, c.weights)/linalg.Dot(along, c.weights), along)
+	}
+	return curvature, nil
+}
+
+// Profile returns how far free coefficient a can move, down and up, before the profile deviance
+// has risen by the square of z. Root is the stored coefficients'. A limit that is never reached is NaN.
+func (f *Fit) Profile(ctx context.Context, root linalg.Matrix, a int, z float64) (limits [2]float64, err error) {
+	contrast := f.Contrast(a)
+	along := Along(root, contrast)
+	stdError := math.Sqrt(linalg.Dot(along, along))
+	problem, trend := constrained{f.Problem, make([]float64, f.Size())}, make([]float64, f.Size())
+	for b, j := range f.Free {
+		// How each coefficient follows when this one moves by a standard error.
+		problem.weights[j], trend[j] = contrast[b], linalg.Dot(root.Row(b), along)/stdError
+	}
+	for side, sign := range [2]float64{-1, 1} {
+		steps, err := f.profileLimit(ctx, problem, trend, sign, z)
+		if err != nil {
+			return limits, err
+		}
+		limits[side] = sign * steps * stdError
+	}
+	return limits, nil
+}
+
+// profileLimit finds the limit, in standard errors, by the secant method within a bracket.
+func (f *Fit) profileLimit(ctx context.Context, problem constrained, trend []float64, sign, z float64) (float64, error) {
+	coef, known, rootKnown := f.At, 0.0, 0.0
+	low, high, at := 0.0, math.Inf(1), z
+	for i := 0; i < 60 && at < 1e6; i++ {
+		start := slices.Clone(coef)
+		linalg.Axpy(start, sign*(at-known), trend)
+		result, err := solve.Minimize(ctx, problem, start, solve.Options{Tol: 1e-10 * f.Dispersion / max(f.Deviance, 1e-300)})
+		if errors.Is(err, solve.ErrStart) || errors.Is(err, solve.ErrStalled) || errors.Is(err, solve.ErrIterations) {
+			at = (known + at) / 2
+			continue
+		} else if err != nil {
+			return 0, err
+		}
+		root := math.Sqrt(max(0, 2*f.Total*result.Objective-f.Deviance) / f.Dispersion)
+		next := at + (z-root)*(at-known)/(root-rootKnown)
+		if math.Abs(root-z) < 1e-6 {
+			return next, nil
+		} else if root < z {
+			low = at
+		} else {
+			high = at
+		}
+		if !(next > low && next < min(high, 4*at)) {
+			next = min((low+high)/2, 4*at)
+		}
+		coef, known, rootKnown, at = result.Coef, at, root, next
+	}
+	return math.NaN(), nil
+}

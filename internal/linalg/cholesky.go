@@ -1,0 +1,145 @@
+package linalg
+
+import (
+	"context"
+	"math"
+)
+
+// Cholesky is the factor L of H = L·Lᵀ, taken in column order with no pivoting, so that of two
+// dependent columns the later one is found weak.
+type Cholesky struct {
+	// Weak lists the columns that earlier ones nearly determine. The factor treats them as
+	// independent of all later ones, which keeps it positive definite.
+	Weak []int
+
+	l        Matrix    // L in the lower triangle; above the diagonal, still H.
+	diagonal []float64 // The diagonal of H.
+}
+
+// Factor overwrites the symmetric matrix h with its factor. A column is weak when the part of
+// its diagonal entry that earlier columns leave unexplained is at most the share tolerance.
+func Factor(ctx context.Context, h Matrix, tolerance float64) (*Cholesky, error) {
+	c := &Cholesky{l: h, diagonal: make([]float64, h.Rows)}
+	for j := range c.diagonal {
+		c.diagonal[j] = *h.At(j, j)
+	}
+	return c, c.factor(ctx, func(j int) float64 { return tolerance * c.diagonal[j] })
+}
+
+// Refactor starts again with another tolerance.
+func (c *Cholesky) Refactor(ctx context.Context, tolerance float64) error {
+	c.restore()
+	return c.factor(ctx, func(j int) float64 { return tolerance * c.diagonal[j] })
+}
+
+func (c *Cholesky) restore() {
+	for i, d := range c.diagonal {
+		row := c.l.Row(i)
+		for j := range i {
+			row[j] = *c.l.At(j, i)
+		}
+		row[i] = d
+	}
+}
+
+// factor is left-looking, by panels of columns.
+func (c *Cholesky) factor(ctx context.Context, floor func(j int) float64) error {
+	const panel = 48
+	l, n := c.l, c.l.Rows
+	c.Weak = nil
+	corner := New(min(n, panel), min(n, panel))
+	inverse := make([]float64, n) // Of each pivot; zero for a weak column.
+	for first := 0; first < n; first += panel {
+		width := min(panel, n-first)
+		done := l.View(first, 0, width, first)
+		eliminate := func(i, upTo int) []float64 {
+			row := l.Row(i)[first:]
+			for j := range upTo {
+				row[j] = (row[j] - Dot(row[:j], l.Row(first + j)[first:])) * inverse[first+j]
+			}
+			return row
+		}
+		clear(corner.Data)
+		AddSquare(corner, 1, done)
+		for j := range width {
+			i := first + j
+			Axpy(l.Row(i)[first:], -1, corner.Row(j)[:j+1])
+			row := eliminate(i, j)
+			if pivot := row[j] - Dot(row[:j], row); pivot > floor(i) && pivot > 0 {
+				row[j] = math.Sqrt(pivot)
+				inverse[i] = 1 / row[j]
+				continue
+			}
+			c.Weak = append(c.Weak, i)
+			if row[j] = math.Sqrt(math.Abs(c.diagonal[i])); !(row[j] > 0) {
+				row[j] = 1
+			}
+		}
+		below := first + width
+		err := byBand(ctx, n-below, func(i, rows int) {
+			i += below
+			AddProduct(l.View(i, first, rows, width), -1, l.View(i, 0, rows, first), done)
+			for r := range rows {
+				eliminate(i+r, width)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Solve overwrites x with H⁻¹x.
+func (c *Cholesky) Solve(x []float64) {
+	c.Forward(x)
+	c.backward(x)
+}
+
+// Forward overwrites x with L⁻¹x. A short x uses the leading part of L.
+func (c *Cholesky) Forward(x []float64) {
+	for i := range x {
+		row := c.l.Row(i)
+		x[i] = (x[i] - Dot(x[:i], row)) / row[i]
+	}
+}
+
+func (c *Cholesky) backward(x []float64) {
+	for i := len(x) - 1; i >= 0; i-- {
+		row := c.l.Row(i)
+		x[i] /= row[i]
+		Axpy(x, -x[i], row[:i])
+	}
+}
+
+// Lower returns L, with zeros above the diagonal. The factor cannot be used afterwards.
+func (c *Cholesky) Lower() Matrix {
+	for i := range c.l.Rows {
+		clear(c.l.Row(i)[i+1:])
+	}
+	return c.l
+}
+
+// InverseRoot returns the upper triangular U = L⁻ᵀ, for which H⁻¹ = U·Uᵀ.
+func (c *Cholesky) InverseRoot(ctx context.Context) (Matrix, error) {
+	const panel = 48
+	l, n := c.l, c.l.Rows
+	u := New(n, n)
+	// Row i of U solves L·u = eᵢ, and is zero before i.
+	return u, byBand(ctx, n, func(top, rows int) {
+		for i := top; i < top+rows; i++ {
+			*u.At(i, i) = 1
+		}
+		for first := top; first < n; first += panel {
+			width := min(panel, n-first)
+			AddProduct(u.View(top, first, rows, width), -1, u.View(top, top, rows, first-top), l.View(first, top, width, first-top))
+			for i := top; i < top+rows; i++ {
+				x := u.Row(i)[first:]
+				for j := range width {
+					row := l.Row(first + j)[first:]
+					x[j] = (x[j] - Dot(x[:j], row)) / row[j]
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,91 @@
+// Package linalg is the dense algebra of Hessians: one product, A·Bᵀ, and the Cholesky factor
+// built on it. It stands in for gonum here because that product decides the speed of a wide fit;
+// docs/performance.md has the measurement.
+package linalg
+
+import (
+	"context"
+
+	"github.com/glmx/glmx/internal/parallel"
+)
+
+// Matrix is a view of numbers stored by row.
+type Matrix struct {
+	Rows, Cols, Stride int
+	Data               []float64
+}
+
+// New returns a matrix of zeros.
+func New(rows, cols int) Matrix {
+	stride := cols
+	if cols > 0 && cols%128 == 0 {
+		stride += 8 // Rows a power of two apart would compete for the same cache sets.
+	}
+	return Matrix{rows, cols, stride, make([]float64, rows*stride)}
+}
+
+// Row returns row i, sharing its memory.
+func (m Matrix) Row(i int) []float64 { return m.Data[i*m.Stride:][:m.Cols:m.Cols] }
+
+// At returns a pointer to an element.
+func (m Matrix) At(i, j int) *float64 { return &m.Data[i*m.Stride+j] }
+
+// View returns the rows × cols part whose corner is at (i, j).
+func (m Matrix) View(i, j, rows, cols int) Matrix {
+	if rows == 0 || cols == 0 {
+		return Matrix{Rows: rows, Cols: cols}
+	}
+	return Matrix{rows, cols, m.Stride, m.Data[i*m.Stride+j:]}
+}
+
+// Clone returns a copy.
+func (m Matrix) Clone() Matrix {
+	c := New(m.Rows, m.Cols)
+	c.Add(m)
+	return c
+}
+
+// Add adds a matrix of the same shape.
+func (m Matrix) Add(other Matrix) {
+	for i := range other.Rows {
+		Axpy(m.Row(i), 1, other.Row(i))
+	}
+}
+
+// Transposed returns a transposed copy.
+func (m Matrix) Transposed() Matrix {
+	t := New(m.Cols, m.Rows)
+	for i := range m.Rows {
+		for j, v := range m.Row(i) {
+			*t.At(j, i) = v
+		}
+	}
+	return t
+}
+
+// Mirror copies the lower triangle onto the upper one.
+func (m Matrix) Mirror() {
+	const tile = 32
+	for i0 := 0; i0 < m.Rows; i0 += tile {
+		for j0 := 0; j0 <= i0; j0 += tile {
+			for i := i0; i < min(i0+tile, m.Rows); i++ {
+				for j := j0; j < min(j0+tile, i); j++ {
+					*m.At(j, i) = *m.At(i, j)
+				}
+			}
+		}
+	}
+}
+
+// Product returns A·Bᵀ, computed on all cores.
+func Product(ctx context.Context, a, b Matrix) (Matrix, error) {
+	c := New(a.Rows, b.Rows)
+	return c, byBand(ctx, a.Rows, func(i, rows int) {
+		AddProduct(c.View(i, 0, rows, c.Cols), 1, a.View(i, 0, rows, a.Cols), b)
+	})
+}
+
+// byBand hands out bands of rows to all cores.
+func byBand(ctx context.Context, n int, f func(first, rows int)) error {
+	return parallel.For(ctx, (n+band-1)/band, func(_, k int) { f(k*band, min(band, n-k*band)) })
+}

@@ -1,0 +1,92 @@
+package linalg
+
+import (
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/gonum"
+	"gonum.org/v1/gonum/floats"
+)
+
+const (
+	// Depth is the length of row that a product takes at a time: a band of them fits in L2 cache.
+	Depth = 256
+	band  = 96
+)
+
+// Dot returns the inner product of a and the start of b.
+func Dot(a, b []float64) float64 { return floats.Dot(a, b[:len(a)]) }
+
+// Axpy adds alpha·x to the start of dst.
+func Axpy(dst []float64, alpha float64, x []float64) { floats.AddScaled(dst[:len(x)], alpha, x) }
+
+// AddProduct adds alpha·A·Bᵀ to C, on one core.
+func AddProduct(c Matrix, alpha float64, a, b Matrix) {
+	if a.Rows == 0 || b.Rows == 0 || a.Cols == 0 {
+		return
+	}
+	if !haveTile {
+		addProductPortable(c, alpha, a, b)
+		return
+	}
+	for k := 0; k < a.Cols; k += Depth {
+		depth := min(Depth, a.Cols-k)
+		for i := 0; i < a.Rows; i += band {
+			rows := min(band, a.Rows-i)
+			addTiles(c.View(i, 0, rows, c.Cols), alpha, a.View(i, k, rows, depth), b.View(0, k, b.Rows, depth), false)
+		}
+	}
+}
+
+// AddSquare adds alpha·A·Aᵀ to the lower triangle of C, on one core. What it leaves above the
+// diagonal has no meaning.
+func AddSquare(c Matrix, alpha float64, a Matrix) {
+	for i := 0; i < a.Rows; i += band {
+		addSquareBand(c, alpha, a, i, min(band, a.Rows-i))
+	}
+}
+
+func addSquareBand(c Matrix, alpha float64, a Matrix, first, rows int) {
+	own, corner := a.View(first, 0, rows, a.Cols), c.View(first, first, rows, rows)
+	AddProduct(c.View(first, 0, rows, first), alpha, own, a.View(0, 0, first, a.Cols))
+	if !haveTile {
+		AddProduct(corner, alpha, own, own)
+		return
+	}
+	for k := 0; k < a.Cols; k += Depth {
+		part := own.View(0, k, rows, min(Depth, a.Cols-k))
+		addTiles(corner, alpha, part, part, true)
+	}
+}
+
+func addProductPortable(c Matrix, alpha float64, a, b Matrix) {
+	gonum.Implementation{}.Dgemm(blas.NoTrans, blas.Trans, a.Rows, b.Rows, a.Cols,
+		alpha, a.Data, a.Stride, b.Data, b.Stride, 1, c.Data, c.Stride)
+}
+
+// addTiles covers C with tiles of 4 × 3. A tile at the edge repeats its last row.
+func addTiles(c Matrix, alpha float64, a, b Matrix, lower bool) {
+	var (
+		rows [7]*float64
+		sums [3][4]float64
+	)
+	for j := 0; j < b.Rows; j += 3 {
+		for s := range 3 {
+			rows[4+s] = &b.Row(min(j+s, b.Rows-1))[0]
+		}
+		first := 0
+		if lower {
+			first = j &^ 3
+		}
+		for i := first; i < a.Rows; i += 4 {
+			for r := range 4 {
+				rows[r] = &a.Row(min(i+r, a.Rows-1))[0]
+			}
+			tile(&sums, &rows, a.Cols)
+			for r := range min(4, a.Rows-i) {
+				out := c.Row(i + r)[j:]
+				for s := range min(3, b.Rows-j) {
+					out[s] += alpha * sums[s][r]
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,80 @@
+#include "textflag.h"
+
+// STEP multiplies one row of A by the three rows of B in Y12 to Y14.
+#define STEP(LOAD, row, s0, s1, s2) \
+	LOAD(row, X15, Y15); \
+	VFMADD231PD Y15, Y12, s0; \
+	VFMADD231PD Y15, Y13, s1; \
+	VFMADD231PD Y15, Y14, s2
+
+#define ROUND(LOAD) \
+	LOAD(R12, X12, Y12); \
+	LOAD(R13, X13, Y13); \
+	LOAD(SI, X14, Y14); \
+	STEP(LOAD, R8, Y0, Y4, Y8); \
+	STEP(LOAD, R9, Y1, Y5, Y9); \
+	STEP(LOAD, R10, Y2, Y6, Y10); \
+	STEP(LOAD, R11, Y3, Y7, Y11)
+
+#define FOUR(row, x, y) VMOVUPD (row)(AX*8), y
+
+// ONE zeroes the other three lanes.
+#define ONE(row, x, y) VMOVSD (row)(AX*8), x
+
+// STORE sums the lanes of each of four registers, and writes the four sums.
+#define STORE(a, b, c, d, offset) \
+	VHADDPD b, a, a; \
+	VHADDPD d, c, c; \
+	VPERM2F128 $0x20, c, a, b; \
+	VPERM2F128 $0x31, c, a, d; \
+	VADDPD b, d, d; \
+	VMOVUPD d, offset(DI)
+
+// func tile(sums *[3][4]float64, rows *[7]*float64, n int)
+TEXT ·tile(SB), NOSPLIT, $0-24
+	MOVQ sums+0(FP), DI
+	MOVQ rows+8(FP), SI
+	MOVQ n+16(FP), CX
+	MOVQ 0(SI), R8
+	MOVQ 8(SI), R9
+	MOVQ 16(SI), R10
+	MOVQ 24(SI), R11
+	MOVQ 32(SI), R12
+	MOVQ 40(SI), R13
+	MOVQ 48(SI), SI
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	XORQ AX, AX
+	MOVQ CX, BX
+	ANDQ $-4, BX
+	JZ   rest
+
+fours:
+	ROUND(FOUR)
+	ADDQ $4, AX
+	CMPQ AX, BX
+	JLT  fours
+
+rest:
+	CMPQ AX, CX
+	JGE  done
+	ROUND(ONE)
+	INCQ AX
+	JMP  rest
+
+done:
+	STORE(Y0, Y1, Y2, Y3, 0)
+	STORE(Y4, Y5, Y6, Y7, 32)
+	STORE(Y8, Y9, Y10, Y11, 64)
+	VZEROUPPER
+	RET

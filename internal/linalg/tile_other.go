@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package linalg
+
+const haveTile = false
+
+func tile(*[3][4]float64, *[7]*float64, int) {}

@@ -1,0 +1,139 @@
+package load
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model/term"
+	"github.com/glmx/glmx/table"
+)
+
+// fewLevels is the most values that a text column may have before it is looked at with suspicion.
+const fewLevels = 20
+
+// countLevels counts the rows at each level that occurs among the chosen rows.
+func countLevels(v *table.Values, chosen func(row int) bool) map[string]int {
+	byCode := make([]int, len(v.Levels))
+	for i, code := range v.Codes {
+		if code >= 0 && chosen(i) {
+			byCode[code]++
+		}
+	}
+	counts := map[string]int{}
+	for code, count := range byCode {
+		if count > 0 {
+			counts[v.Levels[code]] = count
+		}
+	}
+	return counts
+}
+
+// sortedLevels sorts as numbers if all of them are numbers, and else by code point.
+func sortedLevels(counts map[string]int) []string {
+	levels, numbers := slices.Sorted(maps.Keys(counts)), make(map[string]float64)
+	for _, level := range levels {
+		number, ok := cell.Number(level, '.')
+		if !ok {
+			return levels
+		}
+		numbers[level] = number
+	}
+	slices.SortStableFunc(levels, func(a, b string) int { return cmp.Compare(numbers[a], numbers[b]) })
+	return levels
+}
+
+func isIdentifier(counts map[string]int) bool {
+	once := 0
+	for _, count := range counts {
+		if count == 1 {
+			once++
+		}
+	}
+	return len(counts) > fewLevels && 2*once > len(counts)
+}
+
+// checkSpelling refuses levels that differ only in case, which are nearly always one level.
+func checkSpelling(file, column string, counts map[string]int) error {
+	seen := map[string]string{}
+	for _, level := range slices.Sorted(maps.Keys(counts)) {
+		folded := strings.ToLower(level)
+		if other, ok := seen[folded]; ok {
+			return fmt.Errorf("%s: column %s has both %s and %s; spell them alike, or name the column in --categorical to keep them apart",
+				file, words.Quote(column), words.Quote(other), words.Quote(level))
+		}
+		seen[folded] = level
+	}
+	return nil
+}
+
+// checkLevels refuses a text column that the user did not call categorical, and probably did not mean as one.
+func (l *loader) checkLevels(d *Data, in *input) error {
+	counts := countLevels(in.values, func(i int) bool { return d.Weight[i] > 0 })
+	if d.Freq != nil { // A row that stands for several is not a value seen once.
+		for level := range countLevels(in.values, func(i int) bool { return d.Weight[i] > 0 && d.Freq[i] > 1 }) {
+			counts[level]++
+		}
+	}
+	levels := sortedLevels(counts)
+	file, name := l.Header.Name, words.Quote(in.name)
+	const remedy = "leave it out with --features, or name it in --categorical to use it as levels"
+	dates, stray := 0, ""
+	for _, level := range levels {
+		if cell.Date(level) {
+			dates++
+		}
+		if _, ok := cell.Number(level, '.'); !ok && (stray == "" || cell.Numeric(stray)) {
+			stray = level
+		}
+	}
+	switch {
+	case len(levels) > fewLevels && 2*dates > len(levels):
+		return fmt.Errorf("%s: column %s holds dates or times, such as %s; turn them into numbers, %s", file, name, words.Quote(levels[0]), remedy)
+	case stray != "" && slices.ContainsFunc(levels, cell.Numeric) && cell.MostlyNumeric(counts):
+		row := slices.Index(in.values.Codes, int32(slices.Index(in.values.Levels, stray)))
+		return fmt.Errorf("%s: column %s holds numbers, but %s is not one; correct it, %s", l.Locate(row), name, words.Quote(stray), remedy)
+	case stray == "" && len(levels) > fewLevels:
+		return fmt.Errorf("%s: column %s holds numbers that are stored as text; store them as numbers, %s", file, name, remedy)
+	case isIdentifier(counts):
+		return fmt.Errorf("%s: column %s has %d values, most of them seen once, like an identifier; %s", file, name, len(levels), remedy)
+	}
+	return checkSpelling(file, in.name, counts)
+}
+
+// settleLevels fixes an input's levels, from the rows that are used, and recodes it to index them.
+// Other rows are put at the reference level if theirs is not among them.
+func (l *loader) settleLevels(d *Data, in *input) ([]string, error) {
+	counts := countLevels(in.values, func(i int) bool { return d.Weight[i] > 0 })
+	levels := sortedLevels(counts)
+	if in.reference != "" {
+		at, ok := term.IndexLevels(levels).Find(in.reference)
+		if !ok {
+			return nil, fmt.Errorf("column %s has no level %s to be its reference; %s",
+				words.Quote(in.name), words.Quote(in.reference), words.Suggest(in.reference, levels))
+		}
+		levels = slices.Concat(levels[at:at+1], levels[:at], levels[at+1:])
+	}
+	if len(levels) == 1 {
+		d.note("column %s has only the level %s, so it explains nothing", words.Quote(in.name), words.Quote(levels[0]))
+	}
+	indexOf := make([]int32, len(in.values.Levels)+1)
+	for i, level := range levels {
+		indexOf[in.values.Code(level)+1] = int32(i)
+	}
+	in.index = make([]int32, len(in.values.Codes))
+	unseen := 0
+	for i, code := range in.values.Codes {
+		if in.index[i] = indexOf[code+1]; d.Held != nil && d.Held[i] > 0 && counts[in.values.Levels[code]] == 0 {
+			unseen++
+		}
+	}
+	if unseen > 0 {
+		d.note("%s with a level of %s that the fit never saw: scored at the reference level", words.Count(unseen, "held-out row"), words.Quote(in.name))
+	}
+	return levels, nil
+}

@@ -1,0 +1,245 @@
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/model/term"
+	"github.com/glmx/glmx/table"
+)
+
+// An input is a column of the file as the model reads it.
+type input struct {
+	name      string
+	at        int // Among the model's inputs.
+	factor    bool
+	declared  bool // The user called it a factor.
+	reference string
+
+	values *table.Values // Nil if it goes straight into the blocks.
+	index  []int32       // A factor's final level in each row.
+}
+
+type inputKey struct {
+	name, reference string
+	factor          bool
+}
+
+// A streamed column is a term of its own, which is copied into the blocks as it is read.
+type streamed struct {
+	request, place int
+	name           string
+}
+
+// plan decides, from the header alone, what to read and where it will go.
+func (l *loader) plan() error {
+	l.Target = cmp.Or(l.Target, l.Header.Target)
+	l.Weights, l.Offset = cmp.Or(l.Weights, l.Header.Weights), cmp.Or(l.Offset, l.Header.Offset)
+	for _, name := range l.Categorical {
+		if _, err := l.Header.Find(name); err != nil {
+			return err
+		}
+	}
+	for _, step := range []func() error{l.planFormula, l.planResponse, l.planTerms, l.planOffsets} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	var err error
+	if l.cluster, err = l.Keep(l.Cluster, true); err == nil {
+		l.fold, err = l.Keep(l.FoldColumn, true)
+	}
+	return err
+}
+
+func (l *loader) planFormula() (err error) {
+	roles := []string{l.Target, l.Weights, l.Freq, l.Trials, l.Offset, l.Exposure, l.Cluster, l.FoldColumn}
+	var others []string
+	for _, column := range l.Header.Columns {
+		if !column.Label && !slices.Contains(roles, column.Name) {
+			others = append(others, column.Name)
+		}
+	}
+	switch {
+	case l.Header.Sparse > 0 && (l.Formula != "" || l.Features != nil || l.Categorical != nil):
+		return errors.New("sparse rows are used whole: leave out --formula, --features and --categorical")
+	case l.Formula != "":
+		if l.formula, err = formula.Parse(l.Formula, others); err != nil {
+			return err
+		}
+	case l.Target == "":
+		return errors.New("name the response with --target, or give a --formula")
+	case slices.Contains(l.Features, l.Target):
+		return fmt.Errorf("%s is the target, so it cannot be a feature too; remove it from --features", words.Quote(l.Target))
+	case l.Features != nil:
+		l.formula = formula.Additive(l.Target, l.Features)
+	default:
+		l.formula = formula.Additive(l.Target, others)
+	}
+	l.formula.Intercept = l.formula.Intercept && !l.NoIntercept
+	l.model.NoIntercept = !l.formula.Intercept
+	for _, name := range l.formula.Columns { // Even one that is only subtracted should be spelt right.
+		if _, err := l.Header.Find(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) isText(name string) bool {
+	at, err := l.Header.Find(name)
+	return err == nil && l.Header.Columns[at].Text
+}
+
+// rebind copies an expression, pointing it at other inputs.
+func (l *loader) rebind(e term.Expr, inputOf func(column string) int) *term.Expr {
+	if e.Op == term.OpInput {
+		e.Input = inputOf(l.formula.Columns[e.Input])
+	}
+	e.Args = slices.Clone(e.Args)
+	for i, arg := range e.Args {
+		e.Args[i] = *l.rebind(arg, inputOf)
+	}
+	return &e
+}
+
+func (l *loader) planResponse() (err error) {
+	f, r := l.formula, &l.model.Response
+	*r = model.Response{Label: f.Response.Label, Weights: l.Weights, Freq: l.Freq}
+	inputOf := func(column string) int {
+		if !slices.Contains(r.Columns, column) {
+			r.Columns = append(r.Columns, column)
+		}
+		return slices.Index(r.Columns, column)
+	}
+	r.Value = l.rebind(f.Response.Value, inputOf)
+	if f.Trials != nil {
+		r.Trials = l.rebind(*f.Trials, inputOf)
+	} else if l.Trials != "" {
+		r.Trials = l.rebind(f.Plain(l.Trials).Value, inputOf)
+	}
+	_, plain := f.Response.Column()
+	classes := plain && r.Trials == nil && (l.Family.Binary || l.Family.Multiclass)
+	switch {
+	case r.Trials != nil && !l.Family.Binary:
+		return fmt.Errorf("trials are for the binomial families, not %s; for a rate use --exposure", l.Family.Name)
+	case !classes && (l.Classes != nil || l.Positive != "" || l.Family.Multiclass):
+		return errors.New("classes need a binomial or multinomial family, and a response that is one column with no trials")
+	case classes:
+		r.Value = nil
+	}
+	isWord := func(class string) bool { return class != "" && !cell.Numeric(class) }
+	text := classes && (l.isText(r.Columns[0]) || slices.Contains(l.Categorical, r.Columns[0]) ||
+		isWord(l.Positive) || slices.ContainsFunc(l.Classes, isWord))
+	l.labeller, err = NewLabeller(l.Columns, l.model, l.Family, text)
+	return err
+}
+
+func (l *loader) input(key inputKey) *input {
+	if in := l.inputOf[key]; in != nil {
+		return in
+	}
+	in := &input{name: key.name, at: len(l.inputs), factor: key.factor, reference: key.reference}
+	l.inputOf[key], l.inputs = in, append(l.inputs, in)
+	return in
+}
+
+func (l *loader) numericInput(column string) int { return l.input(inputKey{name: column}).at }
+
+// keepInputs has the scan keep what an expression or a part reads.
+func (l *loader) keepInputs(each func(use func(input int))) (err error) {
+	each(func(at int) {
+		if in := l.inputs[at]; in.values == nil && err == nil {
+			in.values, err = l.Keep(in.name, in.factor)
+		}
+	})
+	return err
+}
+
+func (l *loader) planPart(v int) term.Part {
+	variable := &l.formula.Variables[v]
+	part := term.Part{Label: variable.Label}
+	if column, plain := variable.Column(); plain {
+		name := l.formula.Columns[column]
+		if declared := variable.Factor || slices.Contains(l.Categorical, name); declared || l.isText(name) {
+			in := l.input(inputKey{name, cmp.Or(variable.Reference, l.References[name]), true})
+			in.declared, l.factorOf[v] = in.declared || declared, in
+			part.Factor = &term.Factor{Input: in.at}
+			return part
+		}
+	}
+	if part.Value = l.rebind(variable.Value, l.numericInput); variable.Basis != formula.NoBasis {
+		part.Basis = &term.Basis{Width: variable.Degree}
+	}
+	return part
+}
+
+func (l *loader) planTerms() error {
+	for _, variables := range l.formula.Terms {
+		t := make(term.Term, len(variables))
+		for i, v := range variables {
+			t[i] = l.planPart(v)
+		}
+		l.model.Terms = append(l.model.Terms, t)
+		if at, plain := t.PlainInput(); plain {
+			request, err := l.Request(l.inputs[at].name, false)
+			if err != nil {
+				return err
+			}
+			l.streamed = append(l.streamed, streamed{request, l.places, l.inputs[at].name})
+			l.places++
+			continue
+		}
+		for i := range t {
+			if err := l.keepInputs(t[i].Inputs); err != nil {
+				return err
+			}
+		}
+		if t.Width() > term.MaxColumns {
+			return errTooManyColumns
+		} else if isIndexed(t) {
+			l.indexed += t.Entries()
+		} else {
+			l.places += t.Width()
+		}
+	}
+	for name := range l.References {
+		if !slices.ContainsFunc(l.inputs, func(in *input) bool { return in.factor && in.name == name }) {
+			return fmt.Errorf("--reference names %s, which is not a categorical predictor", words.Quote(name))
+		}
+	}
+	return nil
+}
+
+var errTooManyColumns = fmt.Errorf("the terms expand to more than the limit of %d columns; use fewer interactions or levels", term.MaxColumns)
+
+func isIndexed(t term.Term) bool {
+	return slices.ContainsFunc(t, func(p term.Part) bool { return p.Factor != nil })
+}
+
+func (l *loader) planOffsets() error {
+	f := l.formula
+	if l.Offset != "" {
+		f.Offsets = append(f.Offsets, f.Plain(l.Offset))
+	}
+	if l.Exposure != "" {
+		f.Offsets = append(f.Offsets, formula.Variable{Label: l.Exposure, Value: term.Expr{Op: "log", Args: []term.Expr{f.Plain(l.Exposure).Value}}})
+	}
+	if len(f.Offsets) > 0 && l.Family.Multiclass {
+		return errors.New("an offset would move every class alike, so a multinomial model takes none")
+	}
+	for _, offset := range f.Offsets {
+		e := l.rebind(offset.Value, l.numericInput)
+		if err := l.keepInputs(e.Inputs); err != nil {
+			return err
+		}
+		l.model.Offsets = append(l.model.Offsets, *e)
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+package objective
+
+import (
+	"context"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/model/family"
+)
+
+// byBlock passes use a function that computes a quantity for one block, from eta at coef.
+func (o *Objective) byBlock(ctx context.Context, coef []float64, q Quantity, output int, use func(of func(int) (backend.Output, error)) error) error {
+	if err := o.moveTo(ctx, coef); err != nil {
+		return err
+	}
+	direction := make([]float64, o.Outputs)
+	direction[output] = 1
+	call, err := o.prepare(q, [][]float64{direction}, [][]int{{o.Outputs, 1}})
+	if err != nil {
+		return err
+	}
+	defer call.free()
+	return use(func(i int) (backend.Output, error) {
+		return only(call.program.Run(i, append(call.inputs(i), o.eta[i])...))
+	})
+}
+
+// gather brings values by row to the host, as a vector for each output.
+func (o *Objective) gather(ctx context.Context, outputs int, read func(block int, dst []float64) error) ([][]float64, error) {
+	rows, padded := make([][]float64, outputs), make([][]float64, o.X.Backend.Workers)
+	for k := range rows {
+		rows[k] = make([]float64, o.X.Rows)
+	}
+	return rows, parallel.Each(ctx, len(padded), len(o.X.Blocks), func(worker, i int) error {
+		b := o.X.Blocks[i]
+		if outputs == 1 && b.Rows == o.shape.Rows {
+			return read(i, rows[0][b.First:][:b.Rows])
+		}
+		if padded[worker] == nil {
+			padded[worker] = make([]float64, outputs*o.shape.Rows)
+		}
+		err := read(i, padded[worker])
+		for k := range rows {
+			copy(rows[k][b.First:][:b.Rows], padded[worker][k*o.shape.Rows:])
+		}
+		return err
+	})
+}
+
+// Eta returns each output's linear predictor for every row, also for those with no weight.
+func (o *Objective) Eta(ctx context.Context, coef []float64) ([][]float64, error) {
+	if err := o.moveTo(ctx, coef); err != nil {
+		return nil, err
+	}
+	return o.gather(ctx, o.Outputs, func(i int, dst []float64) error { return o.eta[i].Read(dst) })
+}
+
+// ByRow returns a quantity for every row, as a vector for each output. A second derivative is
+// taken in the direction of the given output.
+func (o *Objective) ByRow(ctx context.Context, coef []float64, q Quantity, output int) (rows [][]float64, err error) {
+	outputs := o.Outputs
+	if q == Loss {
+		outputs = 1
+	}
+	err = o.byBlock(ctx, coef, q, output, func(of func(int) (backend.Output, error)) (err error) {
+		rows, err = o.gather(ctx, outputs, func(i int, dst []float64) error {
+			out, err := of(i)
+			if err != nil {
+				return err
+			}
+			defer out.Free()
+			return out.Read(dst)
+		})
+		return err
+	})
+	if err == nil && q == Loss && o.Family.Saturated != nil {
+		for i, w := range o.Weight {
+			if w > 0 {
+				rows[0][i] -= w * o.Family.Saturated(o.Y[i], o.theta)
+			}
+		}
+	}
+	return rows, err
+}
+
+func (o *Objective) meanMatrix(ctx context.Context, n int, of func(int) (backend.Output, error)) (linalg.Matrix, error) {
+	sums, err := o.sum(ctx, of)
+	for i := range sums {
+		sums[i] /= o.Total
+	}
+	return linalg.Matrix{Rows: n, Cols: n, Stride: n, Data: sums}, err
+}
+
+// SlopeSquares returns the mean product of the slopes of each two outputs, which near the optimum
+// estimates their mean curvature.
+func (o *Objective) SlopeSquares(ctx context.Context, coef []float64) (m linalg.Matrix, err error) {
+	err = o.byBlock(ctx, coef, slopeSquares, 0, func(of func(int) (backend.Output, error)) (err error) {
+		m, err = o.meanMatrix(ctx, o.Outputs, of)
+		return err
+	})
+	return m, err
+}
+
+// GramOnDevice reports whether [Objective.DeviceGram] serves this design. On a CPU the host's product is faster.
+func (o *Objective) GramOnDevice() bool {
+	return o.X.Backend.Remote() && o.shape.Width == 0 && thinnable(o.shape)
+}
+
+// DeviceGram returns XᵀWX / Total without moving rows. W holds the size of each row's expected
+// curvature at coef, or its weight if coef is nil.
+func (o *Objective) DeviceGram(ctx context.Context, coef []float64) (m linalg.Matrix, err error) {
+	program, err := o.compiled(gram)
+	if err != nil {
+		return m, err
+	}
+	multiply := func(of func(int) (backend.Output, error)) (err error) {
+		m, err = o.meanMatrix(ctx, o.shape.Dense, func(i int) (backend.Output, error) {
+			weights, err := of(i)
+			if err != nil {
+				return weights, err
+			}
+			defer weights.Free()
+			return only(program.Run(i, weights, o.X.Blocks[i].Dense))
+		})
+		return err
+	}
+	if coef != nil {
+		err = o.byBlock(ctx, coef, Expected, 0, multiply)
+		return m, err
+	}
+	weights, err := o.compiled(weight)
+	if err != nil {
+		return m, err
+	}
+	err = multiply(func(i int) (backend.Output, error) { return only(weights.Run(i, o.arrays[i].weight)) })
+	return m, err
+}
+
+// ValueOn returns another objective on the same design at coef, from this one's eta: no pass is
+// needed to score held-out rows.
+func (o *Objective) ValueOn(ctx context.Context, other *Objective, coef []float64) (float64, error) {
+	if err := o.moveTo(ctx, coef); err != nil {
+		return 0, err
+	}
+	view := *other
+	view.eta, view.etaAt = o.eta, o.etaAt
+	var losses []float64
+	err := view.byBlock(ctx, coef, Loss, 0, func(of func(int) (backend.Output, error)) (err error) {
+		losses, err = view.sum(ctx, of)
+		return err
+	})
+	return (floats.Sum(losses) - other.saturated) / other.Total, err
+}
+
+// Deviance returns the weighted sum of the unit deviances of rows whose eta is given, as a vector
+// for each output. It runs on the Go backend, a block at a time.
+func Deviance(ctx context.Context, f *family.Spec, eta [][]float64, y, weight []float64) (float64, error) {
+	be, err := backend.Open(backend.Go)
+	if err != nil {
+		return 0, err
+	}
+	// Eta is a design with a column for each output, and the identity for coefficients.
+	outputs, builder := len(eta), design.NewBuilder(be, len(y), len(eta), 0, false)
+	columns, identity := make([]int, outputs), make([]float64, outputs*outputs)
+	for k := range eta {
+		columns[k], identity[k*outputs+k] = k, 1
+		if _, err := builder.Run(0, len(y)).Put(k, eta[k], func(int) {}); err != nil {
+			return 0, err
+		}
+	}
+	x, err := builder.Finish(len(y), outputs, columns, make([]design.Stats, outputs))
+	if err != nil {
+		return 0, err
+	}
+	o, err := New(ctx, x, f, outputs, Rows{Y: y, Weight: weight}, new(Meter))
+	if err != nil {
+		return 0, err
+	}
+	defer o.Free()
+	value, err := o.Value(ctx, identity)
+	return 2 * o.Total * value, err
+}

@@ -1,0 +1,202 @@
+package optimum
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/model/link"
+)
+
+// Reasons for there being no optimum, besides [Separation] and those of package solve.
+var (
+	ErrNoStart  = errors.New("no start has a finite loss")
+	ErrBoundary = errors.New("the optimum is on the boundary of the mean's range")
+)
+
+// Find minimizes the problem from scratch: from the null model, by way of a sample's optimum.
+func (p *Problem) Find(ctx context.Context, options solve.Options) (result solve.Result, err error) {
+	starts, err := p.nullStarts(ctx)
+	if err != nil {
+		return result, err
+	}
+	if len(starts) > 0 && (options.Method == solve.Auto || options.Method == "") {
+		warm, err := p.sampleOptimum(ctx, starts[0])
+		if err != nil {
+			return result, err
+		}
+		if warm != nil {
+			// A sample can mislead, so a failure from there is not believed until it is repeated.
+			result, err = p.From(ctx, warm, options)
+			if !errors.Is(err, solve.ErrStart) && !errors.Is(err, solve.ErrStalled) && (options.MaxIter > 0 || !errors.Is(err, solve.ErrIterations)) {
+				return result, err
+			}
+		}
+	}
+	for _, start := range starts {
+		if result, err = p.From(ctx, start, options); !errors.Is(err, solve.ErrStart) {
+			return result, err
+		}
+	}
+	return result, ErrNoStart
+}
+
+// From minimizes the problem from the given start.
+func (p *Problem) From(ctx context.Context, start []float64, options solve.Options) (solve.Result, error) {
+	if len(p.Free) == 0 {
+		value, err := p.Eval(ctx, make([]float64, len(start)), start)
+		if err == nil && !(math.Abs(value) <= math.MaxFloat64) {
+			err = solve.ErrStart
+		}
+		return solve.Result{Coef: start, Evaluated: start, Objective: value}, err
+	}
+	if options.Settle = p.Ridge == nil; options.Settle {
+		options.Diverging = func(direction []float64, last bool) error { return p.checkSeparation(ctx, direction, last) }
+	}
+	options.Polish = options.Polish || p.isBounded()
+	result, err := solve.Minimize(ctx, p, start, options)
+	return result, p.CheckBoundary(ctx, result, err)
+}
+
+// isBounded reports whether eta must stay on one side of zero.
+func (p *Problem) isBounded() bool {
+	f := p.Family
+	return !f.Custom && (f.Binary && f.Link == link.Log || f.Support.Min == 0 && f.Link.HasUnits())
+}
+
+// CheckBoundary returns a search's error, or [ErrBoundary] if it ended against the edge of the mean's range.
+func (p *Problem) CheckBoundary(ctx context.Context, result solve.Result, failure error) error {
+	stuck := errors.Is(failure, solve.ErrStalled) || errors.Is(failure, solve.ErrIterations)
+	if !p.isBounded() || failure != nil && !stuck {
+		return failure
+	}
+	eta, err := p.Eta(ctx, result.Evaluated)
+	if err != nil {
+		return err
+	}
+	margin := 1e-7 * p.unit
+	if stuck {
+		margin = 1e-4 * p.unit
+	}
+	for i, w := range p.Weight {
+		// Only a response at the edge itself has a finite loss there.
+		if w > 0 && math.Abs(eta[0][i]) < margin && (p.Y[i] == p.Family.Link.Mean(0) || stuck) {
+			return ErrBoundary
+		}
+	}
+	return failure
+}
+
+// sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil.
+func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64, error) {
+	sample, free, err := p.subsample(ctx)
+	if sample == nil {
+		return nil, err
+	}
+	defer free()
+	rows := float64(sample.X.Rows)
+	if sample.X == p.X {
+		rows /= 16
+	}
+	// The sample's own optimum is off by about coefficients/rows, so there is no use in going nearer.
+	result, err := solve.Minimize(ctx, sample, start, solve.Options{Tol: 0.1 * float64(len(p.Free)) / rows, MaxIter: 30})
+	if errors.Is(err, solve.ErrStart) || errors.Is(err, solve.ErrStalled) || errors.Is(err, solve.ErrIterations) {
+		return nil, nil
+	}
+	return result.Coef, err
+}
+
+// nullStarts returns coefficients that give every row about the mean response, the best first.
+func (p *Problem) nullStarts(ctx context.Context) ([][]float64, error) {
+	zero := make([]float64, p.Size())
+	if p.Outputs > 1 {
+		return [][]float64{p.classShares(zero)}, nil
+	}
+	mean, size := p.meanResponse()
+	if p.Family.Start != nil {
+		mean = p.Family.Start(mean)
+	}
+	eta := p.Family.Link.Eta(mean)
+	if !(math.Abs(eta) <= math.MaxFloat64) && p.Family.Support.Min < 0 {
+		eta = p.Family.Link.Eta(size)
+	}
+	if !(math.Abs(eta) <= math.MaxFloat64) {
+		if p.X.Intercept && !p.Family.Custom {
+			return nil, &Separation{}
+		}
+		return [][]float64{zero}, nil
+	}
+	var starts [][]float64
+	if !p.X.Intercept && !p.isBounded() && p.Family.Link != link.Inverse && p.Family.Link != link.Sqrt {
+		starts = append(starts, zero)
+		if p.Family.Link != link.Log || len(p.Free) > 2000 {
+			return starts, nil
+		}
+	}
+	constant, err := p.constant(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, offset := range slices.Backward(p.typicalOffsets()) {
+		start := make([]float64, p.Size())
+		linalg.Axpy(start, eta-offset, constant)
+		starts = append([][]float64{start}, starts...)
+	}
+	return starts, nil
+}
+
+func (p *Problem) classShares(coef []float64) []float64 {
+	totals := make([]float64, p.Outputs)
+	for i, w := range p.Weight {
+		totals[int(p.Y[i])] += w
+	}
+	for k := 1; k < p.Outputs && p.X.Intercept; k++ {
+		coef[k*p.X.Columns] = math.Log(totals[k] / totals[0])
+	}
+	return coef
+}
+
+// constant returns coefficients that put eta as near to 1 as the free columns can.
+func (p *Problem) constant(ctx context.Context) ([]float64, error) {
+	if p.X.Intercept {
+		return append([]float64{1}, make([]float64, p.Size()-1)...), nil
+	}
+	if err := CheckMatrix(len(p.Free), 1.2, "a start with no intercept", "keep the intercept"); err != nil {
+		return nil, err
+	}
+	factor, err := p.refinedFactor(ctx, p.Weight, p.Free, make([]float64, len(p.Free)))
+	if err != nil {
+		return nil, err
+	}
+	sums, err := p.X.TransposeTimes(ctx, p.Weight)
+	constant := make([]float64, p.Size())
+	linalg.Axpy(constant, 1/p.Total, sums)
+	p.onFree(constant, factor.Solve)
+	return constant, err
+}
+
+// typicalOffsets returns the mean offset, and then the extremes, one of which keeps a bounded mean in range.
+func (p *Problem) typicalOffsets() []float64 {
+	if p.Offset == nil {
+		return []float64{0}
+	}
+	mean, low, high := 0.0, math.Inf(1), math.Inf(-1)
+	for i, w := range p.Weight {
+		if w > 0 {
+			mean, low, high = mean+w*p.Offset[i]/p.Total, min(low, p.Offset[i]), max(high, p.Offset[i])
+		}
+	}
+	if p.Family.Link == link.Log { // Then it is the mean of the exposures that matters.
+		exposure := 0.0
+		for i, w := range p.Weight {
+			if w > 0 {
+				exposure += w * math.Exp(p.Offset[i]-high) / p.Total
+			}
+		}
+		mean = high + math.Log(exposure)
+	}
+	return []float64{mean, high, low}
+}

@@ -1,0 +1,57 @@
+package solve
+
+import (
+	"math"
+
+	"github.com/glmx/glmx/internal/linalg"
+)
+
+// A point is a place where the objective is known.
+type point struct {
+	coef, grad []float64
+	value      float64
+}
+
+// finite also guards against a gradient that overflowed where the value did not.
+func (p point) finite() bool {
+	sum := p.value
+	for _, g := range p.grad {
+		sum += g
+	}
+	return !math.IsNaN(sum) && !math.IsInf(sum, 0)
+}
+
+// backtrack shortens a step until the objective falls enough (Armijo's rule). Try evaluates a share
+// of the step, and slope is the objective's rate of change at its start. Once changes in the
+// objective are lost in rounding, it goes by the gradient, which is not.
+func backtrack(from point, slope, rounding float64, try func(share float64) (point, error)) (point, error) {
+	const (
+		sufficient = 1e-4
+		tries      = 60
+	)
+	blur := rounding + 1e-11*math.Abs(from.value)
+	share := 1.0
+	for range tries {
+		to, err := try(share)
+		if err != nil {
+			return from, err
+		}
+		if !to.finite() {
+			share /= 4
+			continue
+		}
+		rise := to.value - from.value
+		if math.Abs(rise) <= blur {
+			step := difference(to.coef, from.coef)
+			if linalg.Dot(step, step) == 0 {
+				break
+			}
+			rise = share*slope + linalg.Dot(step, difference(to.grad, from.grad))/2
+		}
+		if rise <= sufficient*share*slope {
+			return to, nil
+		}
+		share *= min(0.5, max(0.1, -share*slope/(2*(rise-share*slope)))) // The minimum of a parabola.
+	}
+	return from, ErrStalled
+}

@@ -1,0 +1,126 @@
+package solve
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/linalg"
+)
+
+// A quadratic is the model of the loss on the working set, with the penalty.
+type quadratic struct {
+	h         linalg.Matrix
+	z, grad   []float64 // The point, and the model loss's gradient there.
+	l1, ridge []float64
+}
+
+// minimizeModel returns the minimum of the quadratic model, the fall in the objective that it
+// predicts, and the objective's slope towards it.
+func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty) (target []float64, gain, slope float64, err error) {
+	pick := func(all []float64) []float64 {
+		some := make([]float64, len(l.set))
+		for a, j := range l.set {
+			some[a] = all[j]
+		}
+		return some
+	}
+	q := quadratic{l.hessian, pick(l.coef), pick(l.grad), pick(penalty.L1), pick(penalty.Ridge)}
+	const rounds = 50
+	sweeps := 10 + len(l.set)/16 // About the price of a factorization.
+	for i := 0; i < rounds*sweeps; i++ {
+		swept := q.sweep()
+		if gain += swept; swept <= 1e-6*gain {
+			break
+		}
+		if (i+1)%sweeps == 0 {
+			jumped, err := q.jump(ctx)
+			if err != nil {
+				return nil, 0, 0, err
+			}
+			gain += jumped
+		}
+	}
+	target = slices.Clone(l.coef)
+	for a, j := range l.set {
+		from, to := l.coef[j], q.z[a]
+		target[j] = to
+		slope += (l.grad[j]+q.ridge[a]*(from+to)/2)*(to-from) + q.l1[a]*(math.Abs(to)-math.Abs(from))
+	}
+	return target, gain, slope, ctx.Err()
+}
+
+// sweep is one round of coordinate descent. It returns the fall in the model.
+func (q *quadratic) sweep() (gain float64) {
+	for a, from := range q.z {
+		own := *q.h.At(a, a)
+		curvature, pull := own+q.ridge[a], own*from-q.grad[a]
+		if !(curvature > 0) {
+			continue
+		}
+		to := 0.0
+		if math.Abs(pull) > q.l1[a] {
+			to = (pull - math.Copysign(q.l1[a], pull)) / curvature
+		}
+		if to != from {
+			q.z[a] = to
+			linalg.Axpy(q.grad, to-from, q.h.Row(a))
+			gain += curvature * (to - from) * (to - from) / 2
+			if to*from <= 0 {
+				gain += q.l1[a]*math.Abs(from) - from*(pull-curvature*to)
+			}
+		}
+	}
+	return gain
+}
+
+// jump takes a Newton step on the coefficients that are not zero, as far as the first that would
+// change sign. Coordinate descent alone crawls where columns are nearly dependent.
+func (q *quadratic) jump(ctx context.Context) (gain float64, err error) {
+	var support []int
+	for a, z := range q.z {
+		if z != 0 {
+			support = append(support, a)
+		}
+	}
+	h, pull := linalg.New(len(support), len(support)), make([]float64, len(support))
+	for i, a := range support {
+		for k, b := range support {
+			*h.At(i, k) = *q.h.At(a, b)
+		}
+		*h.At(i, i) += q.ridge[a] + 1e-13**h.At(i, i) // So that a flat direction is followed to a zero.
+		pull[i] = -q.grad[a] - q.ridge[a]*q.z[a] - math.Copysign(q.l1[a], q.z[a])
+	}
+	factor, err := linalg.Factor(ctx, h, 0)
+	if err != nil {
+		return 0, err
+	}
+	step := slices.Clone(pull)
+	factor.Solve(step)
+	change, curvature := make([]float64, len(q.z)), 0.0
+	for i, a := range support {
+		linalg.Axpy(change, step[i], q.h.Row(a))
+	}
+	for i, a := range support {
+		curvature += step[i] * (change[a] + q.ridge[a]*step[i])
+	}
+	fall, share, blocking := linalg.Dot(pull, step), 1.0, -1
+	if curvature > fall {
+		share = fall / curvature
+	}
+	for i, a := range support {
+		if limit := -q.z[a] / step[i]; q.l1[a] > 0 && limit > 0 && limit < share {
+			share, blocking = limit, a
+		}
+	}
+	if !(fall > 0) {
+		return 0, nil
+	}
+	for i, a := range support {
+		if q.z[a] += share * step[i]; a == blocking {
+			q.z[a] = 0
+		}
+	}
+	linalg.Axpy(q.grad, share, change)
+	return share * (fall - share*curvature/2), nil
+}

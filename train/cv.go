@@ -1,0 +1,224 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/table"
+)
+
+// CVConfig describes a cross-validated path.
+type CVConfig struct {
+	PathConfig
+	Folds      int    // Zero means 5. They are drawn by Seed, and stratified by class.
+	FoldColumn string // A column that gives each row's fold, in place of those.
+	OneSE      bool   // Choose Lambda1SE and not LambdaMin.
+}
+
+// CV is the result of cross-validation.
+type CV struct {
+	LambdaMin float64       `json:"lambda_min"` // The strength with the least mean deviance.
+	Lambda1SE float64       `json:"lambda_1se"` // The largest within a standard error of that.
+	Scores    []CVScore     `json:"cv"`
+	Seconds   model.Seconds `json:"seconds"`
+
+	Path  *Path        `json:"-"` // On all rows.
+	Model *model.Model `json:"-"` // On all rows, at the chosen strength.
+}
+
+// A CVScore is the weighted mean, over folds, of the held-out mean deviance at one strength.
+type CVScore struct {
+	Lambda       float64 `json:"lambda"`
+	MeanDeviance float64 `json:"mean_deviance"`
+	StdError     float64 `json:"std_error"`
+	NonZero      int     `json:"non_zero"` // Coefficients on all rows, intercepts apart.
+}
+
+// CrossValidate fits a path on all rows and again without each fold, and chooses a strength as
+// cv.glmnet does. The folds share the data and the compiled graphs.
+func CrossValidate(ctx context.Context, source table.Source, config CVConfig) (cv *CV, err error) {
+	if err := firstBroken([]rule{
+		{config.Folds != 0 && config.FoldColumn != "", "give --folds or --fold-column, not both"},
+		{config.Folds < 0 || config.Folds == 1, "--folds must be 2 or more"},
+	}); err != nil {
+		return nil, err
+	}
+	config.Folds = cmp.Or(config.Folds, 5)
+	j, err := newPathJob(&config.PathConfig, config.Folds+1)
+	if err != nil {
+		return nil, err
+	}
+	j.folds = config.FoldColumn
+	err = j.run(ctx, source, func() (err error) {
+		cv, err = j.crossValidate(ctx, config)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return cv, nil
+}
+
+func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
+	folds, err := j.assignFolds(config.Folds)
+	if err != nil {
+		return nil, err
+	}
+	path, p, solutions, err := j.fitPath(ctx, config.PathConfig)
+	if err != nil {
+		return nil, err
+	}
+	lambdas := make([]float64, len(path.Points))
+	for i, point := range path.Points {
+		lambdas[i] = point.Lambda
+	}
+	deviances, weights := make([][]float64, len(folds)), make([]float64, len(folds))
+	for k, f := range folds {
+		if deviances[k], weights[k], err = j.scoreFold(ctx, f, lambdas); err != nil {
+			return nil, fmt.Errorf("without fold %s: %w", f.name, explain(err, j.family, j.data))
+		}
+	}
+	cv := &CV{Path: path}
+	chosen, err := cv.choose(deviances, weights, config.OneSE)
+	if err != nil {
+		return nil, err
+	}
+	j.Lambda = lambdas[chosen]
+	solution := solutions[chosen].expand(p.Size())
+	result, err := j.conclude(ctx, p.Problem, solution, p.at(j.Lambda).Value(solution.Coef))
+	if err != nil {
+		return nil, err
+	}
+	cv.Model, cv.Seconds = result.Model, j.seconds()
+	return cv, nil
+}
+
+type fold struct {
+	name string
+	rows []int
+}
+
+func (j *job) assignFolds(count int) (folds []fold, err error) {
+	if given := j.data.Fold; given != nil {
+		folds = make([]fold, len(given.Levels))
+		for i, w := range j.data.Weight {
+			if w > 0 {
+				f := &folds[given.Codes[i]]
+				f.name, f.rows = given.Levels[given.Codes[i]], append(f.rows, i)
+			}
+		}
+		if folds = slices.DeleteFunc(folds, func(f fold) bool { return f.rows == nil }); len(folds) < 2 {
+			return nil, fmt.Errorf("column %s gives only one fold, and cross-validation needs two", words.Quote(j.folds))
+		}
+	} else {
+		if count > j.data.Count.Used {
+			return nil, fmt.Errorf("there are only %s for %d folds; lower --folds", words.Count(j.data.Count.Used, "row"), count)
+		}
+		folds = make([]fold, count)
+		for turn, row := range slices.Concat(j.data.Strata(j.Seed)...) {
+			f := &folds[turn%count]
+			f.name, f.rows = cmp.Or(f.name, strconv.Itoa(turn%count+1)), append(f.rows, row)
+		}
+	}
+	return folds, j.checkFolds(folds)
+}
+
+// checkFolds refuses a fold that holds all of some class.
+func (j *job) checkFolds(folds []fold) error {
+	classes := j.data.Model.Classes
+	holders := make([][]string, len(classes))
+	for _, f := range folds {
+		for _, row := range f.rows {
+			if classes == nil {
+				return nil
+			}
+			if names := &holders[int(j.data.Y[row])]; len(*names) < 2 && !slices.Contains(*names, f.name) {
+				*names = append(*names, f.name)
+			}
+		}
+	}
+	for class, names := range holders {
+		if len(names) == 1 {
+			return fmt.Errorf("fold %s holds every row of class %s, so the rows that are fitted without it lack that class; "+
+				"change the folds, or leave the class out with --classes", names[0], words.Quote(classes[class]))
+		}
+	}
+	return nil
+}
+
+// scoreFold returns the fold's mean deviance at each strength, when it is left out, and its weight.
+func (j *job) scoreFold(ctx context.Context, f fold, lambdas []float64) (deviances []float64, weight float64, err error) {
+	fitted, held := slices.Clone(j.data.Weight), make([]float64, len(j.data.Weight))
+	for _, row := range f.rows {
+		fitted[row], held[row] = 0, fitted[row]
+	}
+	training, err := j.whole.With(ctx, j.data.Y, fitted)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer training.Free()
+	test, err := j.whole.With(ctx, j.data.Y, held)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer test.Free()
+	p, err := j.penalise(ctx, j.whole.On(training))
+	if err != nil {
+		return nil, 0, err
+	}
+	defer p.Release()
+	if err := j.startPath(ctx, p); err != nil {
+		return nil, 0, err
+	}
+	deviances = make([]float64, len(lambdas))
+	return deviances, test.Total, j.walk(ctx, p, lambdas, "fold "+f.name, func(i int, solution solve.Result) (bool, error) {
+		value, err := training.ValueOn(ctx, test, solution.Evaluated)
+		deviances[i] = 2 * value
+		return true, err
+	})
+}
+
+// choose fills in the scores and the two strengths, and returns the index of the one asked for.
+func (cv *CV) choose(deviances [][]float64, weights []float64, oneSE bool) (int, error) {
+	total, best := floats.Sum(weights), 0
+	for i, point := range cv.Path.Points {
+		s := CVScore{Lambda: point.Lambda}
+		for k, w := range weights {
+			s.MeanDeviance += w / total * deviances[k][i]
+		}
+		for k, w := range weights {
+			s.StdError += w / total * math.Pow(deviances[k][i]-s.MeanDeviance, 2)
+		}
+		if s.StdError = math.Sqrt(s.StdError / float64(len(weights)-1)); !nonNegative(s.StdError) {
+			return 0, fmt.Errorf("at strength %g a held-out row's mean leaves its range, so it has no deviance; use the family's default --link", s.Lambda)
+		}
+		for _, e := range point.Coefficients {
+			if e.Name != model.InterceptName {
+				s.NonZero++
+			}
+		}
+		cv.Scores = append(cv.Scores, s)
+		if least := cv.Scores[best]; s.MeanDeviance < least.MeanDeviance || s.MeanDeviance == least.MeanDeviance && s.Lambda > least.Lambda {
+			best = i
+		}
+	}
+	simplest := best
+	for i, s := range cv.Scores {
+		if s.MeanDeviance <= cv.Scores[best].MeanDeviance+cv.Scores[best].StdError && s.Lambda > cv.Scores[simplest].Lambda {
+			simplest = i
+		}
+	}
+	if cv.LambdaMin, cv.Lambda1SE = cv.Scores[best].Lambda, cv.Scores[simplest].Lambda; oneSE {
+		return simplest, nil
+	}
+	return best, nil
+}

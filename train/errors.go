@@ -1,0 +1,77 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model/family"
+)
+
+// Ways in which a fit ends without an optimum. Match them with [errors.Is].
+var (
+	ErrNotConverged = errors.New("the fit did not converge")
+	ErrBoundary     = errors.New("the optimum lies on the boundary of the mean's range")
+)
+
+// A SeparationError says that some rows can be fitted perfectly, so that the best coefficients are
+// infinite. Match it with [errors.As].
+type SeparationError struct {
+	// Columns carry the separation, as coefficients are named. None do if every response is at one
+	// end of its range.
+	Columns []string
+	// Levels says that each of Columns is a level that separates by itself.
+	Levels bool
+
+	firth bool // Firth's fit is a remedy.
+}
+
+func (e *SeparationError) Error() string {
+	remedy := "add a penalty with --lambda"
+	if e.firth {
+		remedy = "use --firth, or " + remedy
+	}
+	switch {
+	case len(e.Columns) == 0:
+		return "the response is at one end of its range in every row, so there is no finite fit; check --target and --family"
+	case e.Levels:
+		return fmt.Sprintf("separation: the response is at one end of its range in every row of %s, so there is no finite estimate; "+
+			"merge levels, drop those rows with --drop-separated, %s", words.List(e.Columns, 1000), remedy)
+	}
+	return fmt.Sprintf("separation: some rows are predicted perfectly by %s, so there is no finite estimate; remove a column, %s",
+		words.List(e.Columns, 8), remedy)
+}
+
+// explain puts a failure in the user's terms. Data is nil if it could not be loaded.
+func explain(err error, f family.Spec, data *load.Data) error {
+	firth := f.Canonical() && !f.Dispersion && !f.Multiclass
+	if levels, ok := errors.AsType[*load.SeparatedLevels](err); ok {
+		return &SeparationError{Columns: levels.Names, Levels: true, firth: firth}
+	}
+	if separation, ok := errors.AsType[*optimum.Separation](err); ok {
+		e, names := &SeparationError{firth: firth}, data.ColumnNames()
+		for _, j := range separation.Columns {
+			e.Columns = append(e.Columns, names[j])
+		}
+		return e
+	}
+	switch {
+	case errors.Is(err, optimum.ErrBoundary):
+		return fmt.Errorf("%w: with the %s link the best fit puts some row's mean at its limit, where standard errors do not hold; "+
+			"use the family's default --link", ErrBoundary, f.Link)
+	case errors.Is(err, optimum.ErrNoStart), errors.Is(err, solve.ErrStart):
+		return fmt.Errorf("%w: no start was found that keeps every row's mean in range for the %s link; "+
+			"keep the intercept, check the offset, or use another --link", ErrNotConverged, f.Link)
+	case errors.Is(err, optimum.ErrNotOverdispersed):
+		return errors.New("the counts vary no more than Poisson counts would, so theta has no finite estimate; use --family poisson, or give --theta")
+	case errors.Is(err, solve.ErrIterations):
+		return fmt.Errorf("%w within the limit on iterations; raise --max-iter, use --solver auto, or add a penalty with --lambda", ErrNotConverged)
+	case errors.Is(err, solve.ErrStalled):
+		return fmt.Errorf("%w: no step lowers the loss, yet the optimality test fails, as happens close to separation; "+
+			"remove nearly dependent columns, or add a penalty with --lambda", ErrNotConverged)
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/table"
+)
+
+// A job is a table that is loaded on a backend, for one call of Fit, FitPath or CrossValidate.
+type job struct {
+	Config
+	family    family.Spec
+	penalised bool
+	folds     string  // The column that gives them.
+	passes    float64 // About how many it will take.
+
+	started time.Time
+	data    *load.Data
+	whole   *optimum.Problem
+	meter   objective.Meter
+}
+
+// run loads the source, calls work, and releases the rows. No panic gets past it.
+func (j *job) run(ctx context.Context, source table.Source, work func() error) error {
+	if source == nil {
+		return errNoSource
+	}
+	if err := j.complete(j.penalised); err != nil {
+		return err
+	}
+	j.started, j.family = time.Now(), j.Family.Spec()
+	err := parallel.Guard(func() (err error) {
+		if j.data, err = load.Read(ctx, source, j.spec()); err != nil {
+			return err
+		}
+		defer j.data.X.Free()
+		f := j.family
+		f.Theta = cmp.Or(f.Theta, 1)
+		objective.Precompile(j.data.X.Backend, &f, j.data.X.Shape, j.data.Outputs(), j.data.Offset != nil)
+		o, err := objective.New(ctx, j.data.X, &f, j.data.Outputs(), j.rows(), &j.meter)
+		if err != nil {
+			return err
+		}
+		defer o.Free()
+		j.whole = optimum.NewProblem(o, j.penalised)
+		j.whole.Exact = j.Solver == string(solve.Newton)
+		defer j.whole.Release()
+		return work()
+	})
+	return explain(err, j.family, j.data)
+}
+
+func (j *job) rows() objective.Rows {
+	return objective.Rows{Y: j.data.Y, Weight: j.data.Weight, Offset: j.data.Offset}
+}
+
+func (j *job) spec() load.Spec {
+	return load.Spec{
+		Family: j.family, Formula: j.Formula, Target: j.Target, Features: j.Features, Categorical: j.Categorical,
+		References: j.Reference, NoIntercept: j.NoIntercept, Classes: j.Classes, Positive: j.Positive,
+		Weights: j.Weights, Freq: j.Freq, Trials: j.Trials, Offset: j.Offset, Exposure: j.Exposure,
+		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Cluster: j.Cluster, FoldColumn: j.folds,
+		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
+		Backend: j.Backend, Passes: j.passes,
+		Shaped: func(b *backend.Backend, shape design.Shape, offset bool) {
+			objective.Precompile(b, &j.family, shape, 1, offset)
+		},
+		Progress: func(rows, expected int) { j.report(Progress{Stage: "reading", Done: rows, Total: expected}) },
+	}
+}
+
+func (j *job) report(p Progress) {
+	if j.Progress != nil {
+		j.Progress(p)
+	}
+}
+
+func (j *job) options() solve.Options {
+	const cheapPass = 1 << 20 // Numbers: about a millisecond.
+	return solve.Options{
+		Method: solve.Method(j.Solver), Tol: j.Tol, MaxIter: j.MaxIter,
+		Polish: j.Vcov != infer.None || j.Residuals || j.TestTerms || j.data.X.Numbers()*float64(j.data.Outputs()) < cheapPass,
+	}
+}
+
+func (j *job) seconds() model.Seconds {
+	return model.Seconds{
+		Read: j.data.ReadAt.Sub(j.started).Seconds(), Fit: time.Since(j.data.ReadAt).Seconds(),
+		Compile: time.Duration(j.meter.Compiling.Load()).Seconds(),
+	}
+}
+
+// unshifted returns coefficients in the data's own units. A penalised multinomial model has an
+// intercept for every class, and only their differences matter, so they are made to sum to zero.
+func (j *job) unshifted(stored []float64) []float64 {
+	x, coef := j.data.X, append([]float64(nil), stored...)
+	x.Unshift(coef)
+	if outputs := j.data.Outputs(); j.penalised && outputs > 1 && x.Intercept {
+		mean := 0.0
+		for k := range outputs {
+			mean += coef[k*x.Columns] / float64(outputs)
+		}
+		for k := range outputs {
+			coef[k*x.Columns] -= mean
+		}
+	}
+	return coef
+}
+
+// withCoef returns a copy of the model that has the given coefficients, intercepts among them.
+func withCoef(skeleton *model.Model, outputs int, coef []float64) *model.Model {
+	m, columns := *skeleton, len(coef)/outputs
+	m.Intercept, m.Coef = make([]float64, outputs), make([]float64, 0, len(coef))
+	for k := range outputs {
+		own := coef[k*columns:][:columns]
+		if !m.NoIntercept {
+			m.Intercept[k], own = own[0], own[1:]
+		}
+		m.Coef = append(m.Coef, own...)
+	}
+	return &m
+}

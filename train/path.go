@@ -1,0 +1,213 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/table"
+)
+
+// PathConfig describes a path of penalties. Its zero value is the lasso on glmnet's default grid.
+type PathConfig struct {
+	// Config is as for [Fit], with no Lambda or C. An L1Ratio of zero means 1, unless Ridge is set.
+	Config
+	Ridge bool
+
+	// Lambdas are the strengths. Nil means Count of them, falling by equal ratios from the least
+	// that zeroes every coefficient down to MinRatio of that, and ending early once the deviance
+	// stops changing.
+	Lambdas  []float64
+	Count    int     // Zero means 100.
+	MinRatio float64 // Zero means 1e-4, or 0.01 with more columns than rows.
+}
+
+// A Path is the optimum at each of several strengths.
+type Path struct {
+	Backend string        `json:"backend"`
+	Rows    model.Rows    `json:"rows"`
+	Points  []Point       `json:"path"`
+	Passes  int           `json:"passes"`
+	Seconds model.Seconds `json:"seconds"`
+	Notes   []string      `json:"notes,omitempty"`
+	Advice  string        `json:"-"` // As in [Result].
+
+	skeleton      *model.Model
+	outputs, size int
+}
+
+// A Point is the optimum at one strength.
+type Point struct {
+	Lambda       float64    `json:"lambda"`
+	Objective    float64    `json:"objective"`
+	Deviance     float64    `json:"deviance"`
+	Coefficients []Estimate `json:"coefficients"` // Those that are not zero.
+}
+
+// An Estimate is one coefficient of a [Point].
+type Estimate struct {
+	Class    string  `json:"class,omitempty"`
+	Name     string  `json:"name"`
+	Estimate float64 `json:"estimate"`
+
+	at int
+}
+
+// Model returns the model at one of the path's points, ready to score or save. It has no Summary.
+func (p *Path) Model(point int) (*model.Model, error) {
+	if point < 0 || point >= len(p.Points) || p.skeleton == nil {
+		return nil, fmt.Errorf("the path has no point %d", point)
+	}
+	coef := make([]float64, p.size)
+	for _, e := range p.Points[point].Coefficients {
+		coef[e.at] = e.Estimate
+	}
+	m := withCoef(p.skeleton, p.outputs, coef)
+	return m, m.Prepare()
+}
+
+func newPathJob(config *PathConfig, paths int) (*job, error) {
+	f := config.Family.Spec()
+	config.Count = cmp.Or(config.Count, 100)
+	if err := firstBroken([]rule{
+		{config.penalised(), "a path takes a list of strengths, not one Lambda or -C"},
+		{config.Holdout > 0, "a path takes no --holdout; cv chooses a strength on rows that it holds out"},
+		{config.Ridge && config.L1Ratio > 0, "a ridge has an L1Ratio of zero"},
+		{config.Solver != "" && config.Solver != "auto" && config.Solver != "newton", "a path needs --solver auto"},
+		{f.HasTheta && f.Theta == 0, "a path of negative binomial models needs --theta, so that its deviances compare"},
+		{slices.ContainsFunc(config.Lambdas, func(l float64) bool { return !(l > 0) || math.IsInf(l, 1) }), "every strength on a path must be above zero"},
+		{config.Count < 1 || config.Count > 100_000 || !(config.MinRatio >= 0 && config.MinRatio < 1), "--count must be from 1 to 100000, and --min-ratio below 1"},
+	}); err != nil {
+		return nil, err
+	}
+	if !config.Ridge {
+		config.L1Ratio = cmp.Or(config.L1Ratio, 1)
+	}
+	return &job{Config: config.Config, penalised: true, passes: float64(2 * paths * cmp.Or(len(config.Lambdas), config.Count))}, nil
+}
+
+// FitPath fits a model at each of several strengths of penalty, each starting from the last.
+func FitPath(ctx context.Context, source table.Source, config PathConfig) (path *Path, err error) {
+	j, err := newPathJob(&config, 1)
+	if err != nil {
+		return nil, err
+	}
+	err = j.run(ctx, source, func() (err error) {
+		path, _, _, err = j.fitPath(ctx, config)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return path, nil
+}
+
+// fitPath also returns the problem, and each point's solution without its zeros.
+func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised, []sparseSolution, error) {
+	p, err := j.penalise(ctx, j.whole)
+	if err == nil {
+		err = j.startPath(ctx, p)
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	lambdas := config.Lambdas
+	if len(lambdas) == 0 {
+		lambdas = defaultGrid(p, config, j.data.Count.Used)
+	}
+	path := &Path{
+		Backend: p.X.Backend.Name(), Rows: j.data.Count, Points: make([]Point, len(lambdas)), Advice: j.data.Advice,
+		skeleton: j.data.Model, outputs: p.Outputs, size: p.Size(),
+	}
+	names, solutions := j.data.ColumnNames(), make([]sparseSolution, len(lambdas))
+	err = j.walk(ctx, p, lambdas, "path", func(i int, solution solve.Result) (bool, error) {
+		point := Point{
+			Lambda: lambdas[i], Objective: solution.Objective, Coefficients: []Estimate{},
+			Deviance: 2 * p.Total * (solution.Objective - p.at(lambdas[i]).Value(solution.Coef)),
+		}
+		for at, estimate := range j.unshifted(solution.Coef) {
+			if estimate != 0 {
+				e := Estimate{Name: names[at%len(names)], Estimate: estimate, at: at}
+				if p.Outputs > 1 {
+					e.Class = j.data.Model.Classes[at/len(names)]
+				}
+				point.Coefficients = append(point.Coefficients, e)
+			}
+		}
+		path.Points[i], solutions[i] = point, compress(solution)
+		if len(config.Lambdas) == 0 && !j.family.Custom && hasLevelledOff(path.Points[:i+1]) {
+			path.Points = path.Points[:i+1]
+			return false, nil
+		}
+		return true, nil
+	})
+	path.Notes, path.Passes, path.Seconds = j.data.Notes, int(j.meter.Passes.Load()), j.seconds()
+	return path, p, solutions, err
+}
+
+// walk solves from the strongest penalty to the weakest, for as long as visit returns true.
+func (j *job) walk(ctx context.Context, p *penalised, lambdas []float64, stage string, visit func(i int, solution solve.Result) (bool, error)) error {
+	order := make([]int, len(lambdas))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lambdas[b], lambdas[a]) })
+	for done, i := range order {
+		solution, err := p.moveTo(ctx, lambdas[i], j.options())
+		if err != nil {
+			return err
+		}
+		j.report(Progress{Stage: stage, Done: done + 1, Total: len(order), Objective: solution.Objective})
+		if more, err := visit(i, solution); !more || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func defaultGrid(p *penalised, config PathConfig, rows int) []float64 {
+	ratio := 1e-4
+	if rows < p.X.Columns {
+		ratio = 0.01
+	}
+	ratio = cmp.Or(config.MinRatio, ratio)
+	lambdas := make([]float64, config.Count)
+	for i := range lambdas {
+		lambdas[i] = cmp.Or(p.top, 1) * math.Pow(ratio, float64(i)/float64(max(1, len(lambdas)-1)))
+	}
+	return lambdas
+}
+
+// hasLevelledOff is glmnet's rule: the share of the deviance explained has passed 0.999, or gains under 1e-5.
+func hasLevelledOff(points []Point) bool {
+	n := len(points)
+	return n >= 5 && (points[n-1].Deviance < 1e-3*points[0].Deviance || points[n-2].Deviance-points[n-1].Deviance < 1e-5*points[0].Deviance)
+}
+
+// A sparseSolution keeps a solution's non-zeros, so that a wide path takes little memory.
+type sparseSolution struct {
+	solve.Result
+	at []int
+}
+
+func compress(solution solve.Result) sparseSolution {
+	s := sparseSolution{Result: solve.Result{Objective: solution.Objective, Iterations: solution.Iterations}}
+	for j, c := range solution.Coef {
+		if c != 0 {
+			s.at, s.Coef = append(s.at, j), append(s.Coef, c)
+		}
+	}
+	return s
+}
+
+func (s sparseSolution) expand(size int) solve.Result {
+	coef := make([]float64, size)
+	for k, j := range s.at {
+		coef[j] = s.Coef[k]
+	}
+	return solve.Result{Coef: coef, Evaluated: coef, Objective: s.Objective, Iterations: s.Iterations}
+}

@@ -1,0 +1,112 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/score"
+)
+
+// A WaldTest tests linear hypotheses about the coefficients, together and one by one.
+type WaldTest struct {
+	model.Test
+	// Contrasts estimate each hypothesis's left side less its right.
+	Contrasts []model.Coefficient `json:"contrasts"`
+}
+
+// Wald tests hypotheses such as "age = 0" or "race[black] - 2*race[other] = 1", with the model's
+// own covariance. A multinomial coefficient is named "class:name".
+func Wald(m *model.Model, hypotheses ...string) (*WaldTest, error) {
+	if m == nil || m.CovarianceRoot == nil {
+		return nil, score.ErrNoCovariance
+	}
+	if len(hypotheses) == 0 {
+		return nil, errors.New("there is no hypothesis to test")
+	}
+	reference, test := infer.ReferenceOf(m.Summary), &WaldTest{Contrasts: make([]model.Coefficient, len(hypotheses))}
+	roots, values := linalg.New(len(hypotheses), len(m.CovarianceRoot)), make([]float64, len(hypotheses))
+	for h, text := range hypotheses {
+		weights, value, err := evaluateHypothesis(text, m.Summary.Coefficients)
+		if err != nil {
+			return nil, fmt.Errorf("the hypothesis %s: %w", words.Quote(text), err)
+		}
+		for k, row := range m.CovarianceRoot {
+			*roots.At(h, k) = linalg.Dot(row, weights)
+		}
+		values[h], test.Contrasts[h] = value, model.Coefficient{Name: text, Estimate: &value}
+		reference.Fill(&test.Contrasts[h], math.Sqrt(m.Variance(weights)), reference.Quantile(m.Summary.Level))
+	}
+	covariance := linalg.New(len(hypotheses), len(hypotheses))
+	linalg.AddProduct(covariance, 1, roots, roots)
+	factor, err := linalg.Factor(context.Background(), covariance, 1e-12)
+	if err != nil {
+		return nil, err
+	} else if len(factor.Weak) > 0 {
+		return nil, fmt.Errorf("the hypothesis %s tests nothing that the earlier ones do not; remove it", words.Quote(hypotheses[factor.Weak[0]]))
+	}
+	factor.Forward(values)
+	test.Test = reference.Test(linalg.Dot(values, values), float64(len(values)))
+	return test, nil
+}
+
+var leadingNumber = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?`)
+
+// evaluateHypothesis returns a weight for each coefficient, and the left side less the right.
+// Names may hold any character, so the longest that matches is taken.
+func evaluateHypothesis(text string, coefficients []model.Coefficient) (weights []float64, value float64, err error) {
+	weights, names := make([]float64, len(coefficients)), make([]string, len(coefficients))
+	for i, c := range coefficients {
+		names[i] = strings.TrimPrefix(c.Class+":", ":") + c.Name
+	}
+	side, factor, named, empty := 1.0, 1.0, -1, true
+	for rest := strings.TrimSpace(text); ; rest = strings.TrimSpace(rest) {
+		number, name := leadingNumber.FindString(rest), longestPrefix(rest, names)
+		switch {
+		case name >= 0 && named < 0 && len(names[name]) > len(number):
+			named, rest, empty = name, rest[len(names[name]):], false
+		case number != "":
+			parsed, _ := strconv.ParseFloat(number, 64) // It matched the pattern.
+			factor, rest, empty = factor*parsed, rest[len(number):], false
+		case strings.HasPrefix(rest, "*") && !empty:
+			rest = rest[1:]
+		case strings.HasPrefix(rest, "-") && empty:
+			factor, rest = -factor, rest[1:]
+		case !empty && (rest == "" || strings.ContainsAny(rest[:1], "+-") || rest[0] == '=' && side > 0):
+			if named < 0 {
+				value += side * factor
+			} else if estimate := coefficients[named].Estimate; estimate != nil {
+				weights[named], value = weights[named]+side*factor, value+side*factor**estimate
+			} else {
+				return nil, 0, fmt.Errorf("%s has no estimate", words.Quote(names[named]))
+			}
+			if rest == "" {
+				return weights, value, nil
+			} else if rest[0] == '=' {
+				side = -1
+			}
+			factor, named, empty, rest = 1, -1, true, strings.TrimLeft(rest[:1], "+=")+rest[1:]
+		default:
+			word, _, _ := strings.Cut(rest, " ")
+			return nil, 0, fmt.Errorf("it needs a coefficient or a number at %s; %s", words.Quote(rest), words.Suggest(word, names))
+		}
+	}
+}
+
+func longestPrefix(text string, names []string) int {
+	best := -1
+	for i, name := range names {
+		if strings.HasPrefix(text, name) && (best < 0 || len(name) > len(names[best])) {
+			best = i
+		}
+	}
+	return best
+}
