@@ -1,0 +1,168 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model"
+)
+
+// mostShown is the length past which a penalised fit's table keeps only its largest coefficients.
+const mostShown = 100
+
+// Summary describes a fit, much as R's summary.glm does.
+func Summary(s *model.Summary) string {
+	var b strings.Builder
+	b.WriteString(strings.Join(Heading(s), "\n") + "\n\n")
+	table, omitted := CoefficientTable(s)
+	b.WriteString(table.String())
+	if omitted != "" {
+		b.WriteString(omitted + "\n")
+	}
+	if s.Terms != nil {
+		b.WriteString("\n" + Tests("Without the term", s.Terms...).String())
+	}
+	return b.String() + "\n" + strings.Join(Statistics(s), "\n") + "\n"
+}
+
+// Heading returns the lines that say what was fitted.
+func Heading(s *model.Summary) []string {
+	title := fmt.Sprintf("%s regression (%s link) of %s", strings.ToUpper(s.Family[:min(1, len(s.Family))])+s.Family[min(1, len(s.Family)):], s.Link, s.Target)
+	if s.Family == "binomial" && s.Link == "logit" {
+		title = "Logistic regression of " + s.Target
+	}
+	if s.Firth {
+		title += ", by Firth's method"
+	}
+	lines := []string{Plain(title)}
+	switch {
+	case s.Family == "multinomial" && s.Lambda == 0 && len(s.Classes) > 0:
+		lines = append(lines, fmt.Sprintf("%d classes, against the reference class %s", len(s.Classes), words.Quote(s.Classes[0])))
+	case s.Family != "multinomial" && len(s.Classes) == 2:
+		lines = append(lines, fmt.Sprintf("Positive class: %s (against %s)", words.Quote(s.Classes[1]), words.Quote(s.Classes[0])))
+	}
+	rows := fmt.Sprintf("Rows: %d", s.Rows.Used)
+	if s.Rows.Dropped > 0 {
+		rows += fmt.Sprintf(" (%d more dropped for missing values)", s.Rows.Dropped)
+	}
+	if lines = append(lines, rows); s.Lambda > 0 {
+		lines = append(lines, fmt.Sprintf("Penalty: lambda %.6g, L1 ratio %g", s.Lambda, s.L1Ratio))
+	}
+	return lines
+}
+
+// Statistics returns the lines that go below the coefficients.
+func Statistics(s *model.Summary) (lines []string) {
+	lines = append(lines, fmt.Sprintf("Null deviance:     %s on %s degrees of freedom", optional(s.NullDeviance, 6), count(s.DFNull)))
+	residual := "Residual deviance: " + number(s.Deviance, 6)
+	if s.DFResidual != nil {
+		residual += " on " + count(*s.DFResidual) + " degrees of freedom"
+	}
+	var facts []string
+	for _, fact := range []struct {
+		name  string
+		value *float64
+	}{{"Log-likelihood", s.LogLikelihood}, {"AIC", s.AIC}, {"BIC", s.BIC}, {"Theta", s.Theta}} {
+		if fact.value != nil {
+			facts = append(facts, fact.name+": "+number(*fact.value, 6))
+		}
+	}
+	if s.Statistic == "t" && s.Dispersion != nil {
+		facts = append(facts, "Dispersion: "+number(*s.Dispersion, 6))
+	}
+	if lines = append(lines, residual); facts != nil {
+		lines = append(lines, strings.Join(facts, "   "))
+	}
+	if s.Vcov != "model" && s.Vcov != "none" {
+		lines = append(lines, "Standard errors: "+Plain(s.Vcov))
+	}
+	if s.Profiled {
+		lines = append(lines, "Intervals: profile likelihood")
+	}
+	return append(lines, fmt.Sprintf("Backend: %s; %s in %s s", Plain(s.Backend), words.Count(s.Iterations, "iteration"), number(s.Seconds.Fit, 2)))
+}
+
+// CoefficientTable lays out a fit's coefficients, and says what it left out, if anything.
+func CoefficientTable(s *model.Summary) (table Table, omitted string) {
+	shown := s.Coefficients
+	if s.Lambda > 0 && len(shown) > mostShown {
+		size := func(c model.Coefficient) float64 { return math.Abs(*cmp.Or(c.Estimate, new(float64))) }
+		shown = slices.DeleteFunc(slices.Clone(shown), func(c model.Coefficient) bool { return size(c) == 0 })
+		zeros := len(s.Coefficients) - len(shown)
+		if len(shown) > mostShown {
+			slices.SortStableFunc(shown, func(a, b model.Coefficient) int { return cmp.Compare(size(b), size(a)) })
+			shown = shown[:mostShown]
+		}
+		omitted = fmt.Sprintf("Not shown: %d zeros and %d smaller coefficients; --json lists all.", zeros, len(s.Coefficients)-zeros-len(shown))
+	}
+	ratio := ""
+	switch {
+	case s.Link == "logit":
+		ratio = "Odds ratio"
+	case s.Link == "log":
+		ratio = "Ratio"
+	}
+	return Estimates(shown, s, ratio), omitted
+}
+
+// Estimates lays out estimates with their errors. If ratio is not empty, it heads a column of
+// their exponentials, and the intervals are of those.
+func Estimates(estimates []model.Coefficient, s *model.Summary, ratio string) Table {
+	withErrors := slices.ContainsFunc(estimates, func(c model.Coefficient) bool { return c.StdError != nil })
+	t := Table{Header: []string{"", "Estimate"}}
+	if withErrors {
+		t.Header = append(t.Header, "Std. error", s.Statistic, "p")
+	}
+	scaled := func(x *float64) string { return optional(x, 4) }
+	if ratio != "" {
+		t.Header = append(t.Header, ratio)
+		scaled = func(x *float64) string {
+			if x == nil {
+				return "NA"
+			}
+			return number(math.Exp(*x), 4)
+		}
+	}
+	if withErrors {
+		t.Header = append(t.Header, fmt.Sprintf("%.4g%%", 50-50*s.Level), fmt.Sprintf("%.4g%%", 50+50*s.Level))
+	}
+	for _, c := range estimates {
+		row := []string{Label(c), optional(c.Estimate, 5)}
+		if withErrors {
+			row = append(row, optional(c.StdError, 5), optional(c.Statistic, 3), pValue(c.PValue))
+		}
+		if ratio != "" {
+			row = append(row, scaled(c.Estimate))
+		}
+		if withErrors {
+			row = append(row, scaled(c.ConfLow), scaled(c.ConfHigh))
+		}
+		t.add(row...)
+	}
+	return t
+}
+
+// Label is a coefficient's name, after its class if it has one.
+func Label(c model.Coefficient) string {
+	if c.Class != "" {
+		return c.Class + ":" + c.Name
+	}
+	return c.Name
+}
+
+// Tests lays out tests of one kind.
+func Tests(heading string, tests ...model.Test) Table {
+	t := Table{Header: []string{heading, "df", "Chi-squared", "p"}}
+	for _, test := range tests {
+		df := count(test.DF)
+		if test.DFResidual != nil {
+			t.Header[2], df = "F", df+", "+count(*test.DFResidual)
+		}
+		t.add(test.Name, df, number(test.Statistic, 5), pValue(&test.PValue))
+	}
+	return t
+}

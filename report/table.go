@@ -1,0 +1,93 @@
+// Package report writes summaries and metrics as text for people.
+package report
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/rivo/uniseg"
+)
+
+// Plain makes a user's text safe for a terminal, by spelling out control characters.
+func Plain(text string) string {
+	isControl := func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+	if !strings.ContainsFunc(text, isControl) {
+		return text
+	}
+	var b strings.Builder
+	for _, r := range text {
+		if isControl(r) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// A Table is rows of cells under a header. Its first column holds names, and the others numbers.
+type Table struct {
+	Header []string
+	Rows   [][]string
+}
+
+func (t *Table) add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+// String lines the cells up by the width that a terminal gives them.
+func (t Table) String() string {
+	rows, widths := append([][]string{t.Header}, t.Rows...), make([]int, len(t.Header))
+	for _, row := range rows {
+		for j, cell := range row {
+			widths[j] = max(widths[j], uniseg.StringWidth(Plain(cell)))
+		}
+	}
+	var b strings.Builder
+	for _, row := range rows {
+		line := ""
+		for j, cell := range row {
+			cell = Plain(cell)
+			if padding := strings.Repeat(" ", widths[j]-uniseg.StringWidth(cell)); j == 0 {
+				line = cell + padding
+			} else {
+				line += "  " + padding + cell
+			}
+		}
+		b.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	return b.String()
+}
+
+// number writes so many significant digits, and an exponent only for the very small or large.
+func number(x float64, digits int) string {
+	size := math.Abs(x)
+	if size == 0 {
+		return "0"
+	} else if !(size >= 1e-4 && size < 1e9) {
+		return strconv.FormatFloat(x, 'e', min(digits, 4)-1, 64)
+	}
+	return strconv.FormatFloat(x, 'f', max(0, digits-1-int(math.Floor(math.Log10(size)))), 64)
+}
+
+// count writes a total of weights, which is usually whole.
+func count(x float64) string {
+	if x == math.Trunc(x) {
+		return strconv.FormatFloat(x, 'f', 0, 64)
+	}
+	return number(x, 6)
+}
+
+func optional(x *float64, digits int) string {
+	if x == nil {
+		return "NA"
+	}
+	return number(*x, digits)
+}
+
+func pValue(p *float64) string {
+	if p != nil && *p < 1e-16 {
+		return "<1e-16"
+	}
+	return optional(p, 3)
+}
