@@ -1,0 +1,203 @@
+// Command gpu makes one measurement for run.py, beside it, and prints it as JSON.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+	"unsafe"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/glmx/glmx/benchmarks"
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/simulate"
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/table"
+	"github.com/glmx/glmx/train"
+)
+
+var (
+	kind    = flag.String("backend", backend.CUDA, "auto, go, cpu or cuda")
+	file    = flag.String("file", "", "rows of float64, each with the response last")
+	columns = flag.Int("columns", 200, "predictors in a row of the file")
+	scale   = flag.Float64("scale", 1, "multiplies the rows of the simulated jobs")
+)
+
+type measurement map[string]any
+
+func main() {
+	flag.Parse()
+	jobs := map[string]func(context.Context) (measurement, error){"cold": cold, "warm": warm, "pass": pass, "multi": multi, "cat": cat, "cv": cv}
+	job, ok := jobs[flag.Arg(0)]
+	if !ok {
+		log.Fatal("usage: gpu [flags] cold|warm|pass|multi|cat|cv")
+	}
+	result, err := job(context.Background())
+	if err == nil {
+		err = json.NewEncoder(os.Stdout).Encode(result)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func readRows(ctx context.Context) (rows table.Slices, err error) {
+	f, err := os.Open(*file)
+	if err != nil {
+		return rows, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return rows, err
+	}
+	const piece = 1 << 26
+	flat := make([]float64, info.Size()/8)
+	memory.PreferHugePages(flat)
+	raw := unsafe.Slice((*byte)(unsafe.Pointer(&flat[0])), 8*len(flat))
+	err = parallel.Each(ctx, parallel.Cores(), (len(raw)+piece-1)/piece, func(_, i int) error {
+		_, err := io.ReadFull(io.NewSectionReader(f, int64(i*piece), piece), raw[i*piece:min(len(raw), (i+1)*piece)])
+		return err
+	})
+	for row := range slices.Chunk(flat, *columns+1) {
+		rows.X, rows.Y = append(rows.X, row[:*columns]), append(rows.Y, row[*columns])
+	}
+	return rows, err
+}
+
+// timeFit times all that a Go user waits for, in a process that has not yet touched the backend.
+func timeFit(ctx context.Context, source table.Source, config train.Config) (measurement, error) {
+	config.Backend, config.Vcov = *kind, "none"
+	start := time.Now()
+	fit, err := train.Fit(ctx, source, config)
+	if err != nil {
+		return nil, err
+	}
+	s := fit.Model.Summary
+	return measurement{
+		"seconds": time.Since(start).Seconds(), "parts": s.Seconds, "passes": s.Passes, "objective": s.Objective, "backend": s.Backend,
+		"coef": slices.Concat(fit.Model.Intercept, fit.Model.Coef)[:min(len(fit.Model.Coef), 1000)+1],
+	}, nil
+}
+
+func cold(ctx context.Context) (measurement, error) {
+	rows, err := readRows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return timeFit(ctx, rows, train.Config{})
+}
+
+// warm times what a fit does once the data is on the device: the test of rank, and the search.
+func warm(ctx context.Context) (measurement, error) {
+	rows, err := readRows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spec, meter := family.Logistic().Spec(), new(objective.Meter)
+	data, err := load.Read(ctx, rows, load.Spec{Family: spec, Backend: *kind})
+	if err != nil {
+		return nil, err
+	}
+	o, err := objective.New(ctx, data.X, &spec, 1, objective.Rows{Y: data.Y, Weight: data.Weight}, meter)
+	if err != nil {
+		return nil, err
+	}
+	times, err := benchmarks.Time(9, func() ([]float64, error) {
+		meter.Passes.Store(0)
+		p := optimum.NewProblem(o, false)
+		defer p.Release()
+		aliased, err := p.Aliased(ctx)
+		if err != nil {
+			return nil, err
+		}
+		result, err := p.WithoutColumns(aliased).Find(ctx, solve.Options{Tol: 1e-8})
+		data.X.Unshift(result.Coef)
+		return result.Coef, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return measurement{"seconds": times[0].Median.Seconds(), "passes": meter.Passes.Load(), "coef": times[0].Result}, nil
+}
+
+func pass(ctx context.Context) (measurement, error) {
+	rows, err := readRows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	contest, err := benchmarks.NewContest(ctx, *kind, "binomial", rows)
+	if err != nil {
+		return nil, err
+	}
+	coef := slices.Repeat([]float64{0.01}, *columns)
+	times, err := benchmarks.Time(15,
+		func() ([]float64, error) { return contest.Autodiff.Gradient(ctx, coef) },
+		func() ([]float64, error) { return contest.Closed.Gradient(ctx, coef) })
+	if err != nil {
+		return nil, err
+	}
+	return measurement{
+		"seconds": times[0].Median.Seconds(), "closed": times[1].Median.Seconds(), "difference": benchmarks.Difference(times[0].Result, times[1].Result),
+	}, nil
+}
+
+func scaled(rows float64) int { return int(rows * *scale) }
+
+func multi(ctx context.Context) (measurement, error) {
+	rows := simulate.Spec{Rows: scaled(1e6), Columns: 1000, Correlation: 0.8, Family: "multinomial", Classes: 100, Signal: 2}.Slices()
+	return timeFit(ctx, rows, train.Config{Family: family.Multinomial(), Lambda: 1e-5})
+}
+
+// cat has ten numbers and seven factors, whose levels are ever rarer.
+func cat(ctx context.Context) (measurement, error) {
+	rows, rng := simulate.Spec{Rows: scaled(1e6), Columns: 10, Correlation: 0.5}.Slices(), rand.New(rand.NewPCG(1, 2))
+	var source table.Columns
+	eta := make([]float64, len(rows.X))
+	for j := range 10 {
+		series := table.Series{Name: fmt.Sprint("x", j), Numbers: make([]float64, len(eta))}
+		for i, x := range rows.X {
+			series.Numbers[i], eta[i] = x[j], eta[i]+0.08*x[j]
+		}
+		source = append(source, series)
+	}
+	for j, levels := range []float64{5, 10, 20, 50, 100, 300, 500} {
+		series := table.Series{Name: fmt.Sprint("c", j), Text: make([]string, len(eta))}
+		for i := range eta {
+			level := int(math.Pow(levels+1, rng.Float64()))
+			series.Text[i], eta[i] = "v"+strconv.Itoa(level), eta[i]+0.3*math.Sin(float64(level*(j+1)))
+		}
+		source = append(source, series)
+	}
+	for i := range eta {
+		rows.Y[i] = distuv.Poisson{Lambda: math.Exp(eta[i] - 1.5), Src: rng}.Rand()
+	}
+	return timeFit(ctx, append(source, table.Series{Name: "y", Numbers: rows.Y}), train.Config{Target: "y", Family: family.Poisson(""), Lambda: 1e-6})
+}
+
+func cv(ctx context.Context) (measurement, error) {
+	rows := simulate.Spec{Rows: scaled(1e6), Columns: 500, Correlation: 0.5, Signal: 3, Active: 20}.Slices()
+	start := time.Now()
+	result, err := train.CrossValidate(ctx, rows, train.CVConfig{PathConfig: train.PathConfig{Config: train.Config{Backend: *kind}, MinRatio: 0.001}})
+	if err != nil {
+		return nil, err
+	}
+	s := result.Model.Summary
+	return measurement{"seconds": time.Since(start).Seconds(), "parts": s.Seconds, "passes": s.Passes, "objective": s.Objective, "backend": s.Backend}, nil
+}
