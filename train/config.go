@@ -68,6 +68,8 @@ type Config struct {
 	Progress func(Progress)
 }
 
+const defaultTol = 1e-8
+
 // Progress says how far a fit has come.
 type Progress struct {
 	Stage     string // "reading" counts rows, "fitting" iterations, and "path" penalties.
@@ -106,7 +108,7 @@ func (c *Config) complete(penalised bool) error {
 	if f.Err != nil {
 		return &ConfigError{f.Err.Error()}
 	}
-	c.Solver, c.Tol, c.Level = cmp.Or(c.Solver, "auto"), cmp.Or(c.Tol, 1e-8), cmp.Or(c.Level, 0.95)
+	c.Solver, c.Tol, c.Level = cmp.Or(c.Solver, "auto"), cmp.Or(c.Tol, defaultTol), cmp.Or(c.Level, 0.95)
 	if c.Backend == "auto" {
 		c.Backend = ""
 	}

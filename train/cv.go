@@ -93,8 +93,16 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 		return nil, err
 	}
 	j.Lambda = lambdas[chosen]
-	solution := solutions[chosen].expand(p.Size())
-	result, err := j.conclude(ctx, p.Problem, solution, p.at(j.Lambda).Value(solution.Coef))
+	if _, err := p.lasso.Start(ctx, solutions[chosen].expand(p.Size())); err != nil {
+		return nil, err
+	}
+	options := j.options()
+	options.Tol = min(options.Tol, defaultTol) // The model is held to the standard of a single fit.
+	solution, err := p.lasso.Minimize(ctx, p.at(j.Lambda), options)
+	if err != nil {
+		return nil, err
+	}
+	result, err := j.conclude(ctx, p.Problem, solution, p.value(j.Lambda, solution.Coef))
 	if err != nil {
 		return nil, err
 	}
@@ -179,11 +187,10 @@ func (j *job) scoreFold(ctx context.Context, f fold, lambdas []float64) (devianc
 	if err := j.startPath(ctx, p); err != nil {
 		return nil, 0, err
 	}
-	deviances = make([]float64, len(lambdas))
-	return deviances, test.Total, j.walk(ctx, p, lambdas, "fold "+f.name, func(i int, solution solve.Result) (bool, error) {
-		value, err := training.ValueOn(ctx, test, solution.Evaluated)
-		deviances[i] = 2 * value
-		return true, err
+	p.test, deviances = test, make([]float64, len(lambdas))
+	return deviances, test.Total, j.walk(ctx, p, lambdas, "fold "+f.name, func(i int, _ solve.Result, heldOut float64) (bool, error) {
+		deviances[i] = heldOut
+		return true, nil
 	})
 }
 

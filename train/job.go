@@ -74,8 +74,8 @@ func (j *job) spec() load.Spec {
 		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Cluster: j.Cluster, FoldColumn: j.folds,
 		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
 		Backend: j.Backend, Passes: j.passes,
-		Shaped: func(b *backend.Backend, shape design.Shape, offset bool) {
-			objective.Precompile(b, &j.family, shape, 1, offset)
+		Shaped: func(b *backend.Backend, shape design.Shape, outputs int, offset bool) {
+			objective.Precompile(b, &j.family, shape, outputs, offset)
 		},
 		Progress: func(rows, expected int) { j.report(Progress{Stage: "reading", Done: rows, Total: expected}) },
 	}

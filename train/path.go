@@ -70,6 +70,10 @@ func (p *Path) Model(point int) (*model.Model, error) {
 	return m, m.Prepare()
 }
 
+// pathTol is the default for the points of a path. Each is then taken one step further, which
+// brings it to about 1e-8 and saves a second pass at every strength.
+const pathTol = 3e-7
+
 func newPathJob(config *PathConfig, paths int) (*job, error) {
 	f := config.Family.Spec()
 	config.Count = cmp.Or(config.Count, 100)
@@ -84,6 +88,7 @@ func newPathJob(config *PathConfig, paths int) (*job, error) {
 	}); err != nil {
 		return nil, err
 	}
+	config.Tol = cmp.Or(config.Tol, pathTol)
 	if !config.Ridge {
 		config.L1Ratio = cmp.Or(config.L1Ratio, 1)
 	}
@@ -123,11 +128,11 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 		Backend: p.X.Backend.Name(), Rows: j.data.Count, Points: make([]Point, len(lambdas)), Advice: j.data.Advice,
 		skeleton: j.data.Model, outputs: p.Outputs, size: p.Size(),
 	}
-	names, solutions := j.data.ColumnNames(), make([]sparseSolution, len(lambdas))
-	err = j.walk(ctx, p, lambdas, "path", func(i int, solution solve.Result) (bool, error) {
+	names, solutions, length := j.data.ColumnNames(), make([]sparseSolution, len(lambdas)), len(lambdas)
+	err = j.walk(ctx, p, lambdas, "path", func(i int, solution solve.Result, _ float64) (bool, error) {
 		point := Point{
 			Lambda: lambdas[i], Objective: solution.Objective, Coefficients: []Estimate{},
-			Deviance: 2 * p.Total * (solution.Objective - p.at(lambdas[i]).Value(solution.Coef)),
+			Deviance: 2 * p.Total * (solution.Objective - p.value(lambdas[i], solution.Coef)),
 		}
 		for at, estimate := range j.unshifted(solution.Coef) {
 			if estimate != 0 {
@@ -138,35 +143,15 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 				point.Coefficients = append(point.Coefficients, e)
 			}
 		}
-		path.Points[i], solutions[i] = point, compress(solution)
-		if len(config.Lambdas) == 0 && !j.family.Custom && hasLevelledOff(path.Points[:i+1]) {
-			path.Points = path.Points[:i+1]
-			return false, nil
+		path.Points[i], solutions[i] = point, compress(solution.Coef)
+		if len(config.Lambdas) == 0 {
+			length = i + 1
 		}
-		return true, nil
+		return len(config.Lambdas) > 0 || j.family.Custom || !hasLevelledOff(path.Points[:length]), nil
 	})
+	path.Points = path.Points[:length]
 	path.Notes, path.Passes, path.Seconds = j.data.Notes, int(j.meter.Passes.Load()), j.seconds()
 	return path, p, solutions, err
-}
-
-// walk solves from the strongest penalty to the weakest, for as long as visit returns true.
-func (j *job) walk(ctx context.Context, p *penalised, lambdas []float64, stage string, visit func(i int, solution solve.Result) (bool, error)) error {
-	order := make([]int, len(lambdas))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lambdas[b], lambdas[a]) })
-	for done, i := range order {
-		solution, err := p.moveTo(ctx, lambdas[i], j.options())
-		if err != nil {
-			return err
-		}
-		j.report(Progress{Stage: stage, Done: done + 1, Total: len(order), Objective: solution.Objective})
-		if more, err := visit(i, solution); !more || err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func defaultGrid(p *penalised, config PathConfig, rows int) []float64 {
@@ -189,25 +174,22 @@ func hasLevelledOff(points []Point) bool {
 }
 
 // A sparseSolution keeps a solution's non-zeros, so that a wide path takes little memory.
-type sparseSolution struct {
-	solve.Result
-	at []int
-}
+type sparseSolution map[int]float64
 
-func compress(solution solve.Result) sparseSolution {
-	s := sparseSolution{Result: solve.Result{Objective: solution.Objective, Iterations: solution.Iterations}}
-	for j, c := range solution.Coef {
+func compress(coef []float64) sparseSolution {
+	s := sparseSolution{}
+	for j, c := range coef {
 		if c != 0 {
-			s.at, s.Coef = append(s.at, j), append(s.Coef, c)
+			s[j] = c
 		}
 	}
 	return s
 }
 
-func (s sparseSolution) expand(size int) solve.Result {
+func (s sparseSolution) expand(size int) []float64 {
 	coef := make([]float64, size)
-	for k, j := range s.at {
-		coef[j] = s.Coef[k]
+	for j, c := range s {
+		coef[j] = c
 	}
-	return solve.Result{Coef: coef, Evaluated: coef, Objective: s.Objective, Iterations: s.Iterations}
+	return coef
 }

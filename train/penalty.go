@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
@@ -15,6 +16,7 @@ import (
 // A penalised problem knows the shape of its penalty, and takes any strength.
 type penalised struct {
 	*optimum.Problem
+	test    *objective.Objective // On the held-out rows of a fold; otherwise nil.
 	l1Ratio float64
 	factor  []float64 // Of each column; zero for the intercept.
 	scale   []float64 // Each column's standard deviation, or ones.
@@ -75,15 +77,31 @@ func (j *job) penalise(ctx context.Context, p *optimum.Problem) (*penalised, err
 
 func (p *penalised) isPenalised(coefficient int) bool { return p.factor[coefficient%len(p.factor)] > 0 }
 
+// strengths returns the L1 and the ridge strength of one column.
+func (p *penalised) strengths(lambda float64, column int) (l1, ridge float64) {
+	strength := lambda * p.factor[column] * p.scale[column]
+	return strength * p.l1Ratio, strength * (1 - p.l1Ratio) * p.scale[column]
+}
+
 func (p *penalised) at(lambda float64) solve.Penalty {
 	penalty := solve.Penalty{L1: make([]float64, p.Size()), Ridge: make([]float64, p.Size())}
 	for first := 0; first < p.Size(); first += len(p.factor) {
-		for column, scale := range p.scale {
-			strength := lambda * p.factor[column] * scale
-			penalty.L1[first+column], penalty.Ridge[first+column] = strength*p.l1Ratio, strength*(1-p.l1Ratio)*scale
+		for column := range p.factor {
+			penalty.L1[first+column], penalty.Ridge[first+column] = p.strengths(lambda, column)
 		}
 	}
 	return penalty
+}
+
+// value returns the penalty on coef.
+func (p *penalised) value(lambda float64, coef []float64) (sum float64) {
+	for j, c := range coef {
+		if c != 0 {
+			l1, ridge := p.strengths(lambda, j%len(p.factor))
+			sum += l1*math.Abs(c) + ridge*c*c/2
+		}
+	}
+	return sum
 }
 
 // fitUnpenalised fits only the coefficients that have no penalty. If they have an optimum, so has
@@ -103,16 +121,24 @@ func (j *job) fitUnpenalised(ctx context.Context, p *penalised) (solve.Result, e
 	return independent.Find(ctx, solve.Options{Tol: 1e-12})
 }
 
+func newLasso(p *optimum.Problem) *solve.Lasso {
+	lasso := &solve.Lasso{Loss: p, MaxSet: 4000, Margin: 1}
+	if p.Outputs > 12 { // A Hessian takes a Gram matrix for each two classes.
+		lasso.MaxSet = 0
+	}
+	if p.X.Rows < 4000 { // Hessians are then cheap, and sweeping through them is the cost.
+		lasso.Margin = 0.25
+	}
+	return lasso
+}
+
 // startPath readies the lasso at the strength where the path begins.
 func (j *job) startPath(ctx context.Context, p *penalised) error {
 	start, err := j.fitUnpenalised(ctx, p)
 	if err != nil {
 		return err
 	}
-	p.lasso = &solve.Lasso{Loss: p.Problem, MaxSet: 4000}
-	if p.Outputs > 12 { // A Hessian takes a Gram matrix for each two classes.
-		p.lasso.MaxSet = 0
-	}
+	p.lasso = newLasso(p.Problem)
 	grad, err := p.lasso.Start(ctx, start.Coef)
 	for c, g := range grad {
 		if column := c % len(p.factor); p.isPenalised(c) && g != 0 {

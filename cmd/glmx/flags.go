@@ -38,7 +38,7 @@ type modelFlags struct {
 
 	Solver  string  `group:"Solver" default:"auto" help:"auto, newton, lbfgs or gd."`
 	Backend string  `group:"Solver" default:"auto" help:"auto, go, cpu or cuda."`
-	Tol     float64 `group:"Solver" default:"1e-8" help:"Bound on the objective's relative excess over its minimum."`
+	Tol     float64 `group:"Solver" placeholder:"T" help:"Bound on the objective's relative excess over its minimum. The default is 1e-8, and 3e-7 along a path."`
 	MaxIter int     `group:"Solver" placeholder:"N" help:"Running out of iterations is an error."`
 	Seed    uint64  `group:"Solver" placeholder:"N" help:"For the holdout and for folds."`
 }

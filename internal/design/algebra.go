@@ -128,3 +128,17 @@ func (m *Matrix) SumRows(ctx context.Context, of func(first, end int) float64) (
 	sum, err := m.sumSpans(ctx, 1, func(sum []float64, s span) { sum[0] += of(s.First+s.from, s.First+s.to) })
 	return sum[0], err
 }
+
+// TransposeTimesAll returns Xᵀr for each row r of vectors, as the columns of the result, in one
+// trip through a matrix with no indexed part.
+func (m *Matrix) TransposeTimesAll(ctx context.Context, vectors linalg.Matrix) (linalg.Matrix, error) {
+	const band = 512
+	product := linalg.New(m.Columns, vectors.Rows)
+	return product, parallel.For(ctx, (m.Columns+band-1)/band, func(_, k int) {
+		first, count := k*band, min(band, m.Columns-k*band)
+		for _, b := range m.Blocks {
+			x := linalg.Matrix{Rows: m.Columns, Cols: b.Rows, Stride: m.Shape.Rows, Data: b.Dense.Host}
+			linalg.AddProduct(product.View(first, 0, count, vectors.Rows), 1, x.View(first, 0, count, b.Rows), vectors.View(0, b.First, vectors.Rows, b.Rows))
+		}
+	})
+}

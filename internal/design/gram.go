@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
 )
@@ -78,6 +80,10 @@ func (p *panel) take(m *Matrix, s span, weights []float64, sign float64, places 
 
 func gatherScaled(dst, src []float64, rows []int32, scales []float64) {
 	dst, scales = dst[:len(rows)], scales[:len(rows)]
+	if n := len(rows); n > 0 && int(rows[n-1]-rows[0]) == n-1 {
+		floats.MulTo(dst, src[rows[0]:][:n], scales)
+		return
+	}
 	for k, row := range rows {
 		dst[k] = src[row] * scales[k]
 	}
@@ -93,7 +99,8 @@ func (m *Matrix) denseGram(ctx context.Context, weights []float64, places []int)
 	}
 	err := parallel.Each(ctx, len(panels), len(panels), func(_, worker int) error {
 		p := &panels[worker]
-		p.x, p.sum = linalg.New(n, linalg.Depth), linalg.New(n, n)
+		// Long runs of each column stream best from memory, as far as they all fit in L2 cache.
+		p.x, p.sum = linalg.New(n, min(m.Rows, linalg.Depth*max(1, min(8, 160/(n+1))))), linalg.New(n, n)
 		for _, sign := range signs {
 			for i := worker; i < len(spans) && ctx.Err() == nil; i += len(panels) {
 				p.take(m, spans[i], weights, sign, places)

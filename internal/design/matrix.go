@@ -67,11 +67,11 @@ func BlockRows(b *backend.Backend, rows, numbers int) int {
 	}
 	// Xᵀr should find in cache what Xβ has just loaded. XLA's calls cost more, so its blocks fit
 	// L3, and the Go backend's intermediate results fit L2.
-	most := 400_000 / numbers
+	most := 500_000 / numbers
 	if b.Kind == backend.Go {
 		most = min(most, 4096)
 	}
-	most = max(most, 128)
+	most = max(most, min(256, 4_000_000/numbers), 32)
 	blocks := (rows + most - 1) / most
 	if blocks > 1 {
 		blocks = (blocks + b.Workers - 1) / b.Workers * b.Workers

@@ -101,3 +101,32 @@ func (m *Matrix) copyRows(to *Block, at int, from *Block, rows []int) {
 func Constant(b *backend.Backend, rows int) (*Matrix, error) {
 	return NewBuilder(b, rows, 0, 0, true).Finish(rows, 1, nil, nil)
 }
+
+// Select copies the given columns of a matrix with no indexed part into one of the given width,
+// whose other columns are zero. The blocks hold the same rows.
+func (m *Matrix) Select(ctx context.Context, to *backend.Backend, columns []int, width int) (*Matrix, error) {
+	s := &Matrix{
+		Backend: to, Shape: Shape{Rows: m.Shape.Rows, Dense: width}, Blocks: make([]*Block, len(m.Blocks)),
+		Rows: m.Rows, Columns: width, Intercept: m.Intercept, DenseColumns: m.DenseColumns[:width],
+		Shift: make([]float64, width), Extent: make([]float64, width), Squares: make([]float64, width),
+	}
+	for a, j := range columns {
+		s.Shift[a], s.Extent[a], s.Squares[a] = m.Shift[j], m.Extent[j], m.Squares[j]
+	}
+	err := parallel.Each(ctx, parallel.Cores(), len(s.Blocks), func(_, i int) (err error) {
+		b := &Block{First: m.Blocks[i].First, Rows: m.Blocks[i].Rows}
+		if b.Dense, err = backend.NewArray[float64](to, i, width, m.Shape.Rows); err != nil {
+			return err
+		}
+		for a, j := range columns {
+			copy(s.column(b, a), m.column(m.Blocks[i], j))
+		}
+		s.Blocks[i] = b
+		return nil
+	})
+	if err != nil {
+		s.Free()
+		return nil, err
+	}
+	return s, nil
+}

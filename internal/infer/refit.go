@@ -2,7 +2,6 @@ package infer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -103,7 +102,7 @@ func (f *Fit) profileLimit(ctx context.Context, problem constrained, trend []flo
 		start := slices.Clone(coef)
 		linalg.Axpy(start, sign*(at-known), trend)
 		result, err := solve.Minimize(ctx, problem, start, solve.Options{Tol: 1e-10 * f.Dispersion / max(f.Deviance, 1e-300)})
-		if errors.Is(err, solve.ErrStart) || errors.Is(err, solve.ErrStalled) || errors.Is(err, solve.ErrIterations) {
+		if solve.Failed(err) {
 			at = (known + at) / 2
 			continue
 		} else if err != nil {

@@ -70,7 +70,7 @@ func addTiles(c Matrix, alpha float64, a, b Matrix, lower bool) {
 	)
 	for j := 0; j < b.Rows; j += 3 {
 		for s := range 3 {
-			rows[4+s] = &b.Row(min(j+s, b.Rows-1))[0]
+			rows[4+s] = b.At(min(j+s, b.Rows-1), 0)
 		}
 		first := 0
 		if lower {
@@ -78,9 +78,16 @@ func addTiles(c Matrix, alpha float64, a, b Matrix, lower bool) {
 		}
 		for i := first; i < a.Rows; i += 4 {
 			for r := range 4 {
-				rows[r] = &a.Row(min(i+r, a.Rows-1))[0]
+				rows[r] = a.At(min(i+r, a.Rows-1), 0)
 			}
 			tile(&sums, &rows, a.Cols)
+			if i+4 <= a.Rows && j+3 <= b.Rows {
+				for r := range 4 {
+					out := (*[3]float64)(c.Data[(i+r)*c.Stride+j:])
+					out[0], out[1], out[2] = out[0]+alpha*sums[0][r], out[1]+alpha*sums[1][r], out[2]+alpha*sums[2][r]
+				}
+				continue
+			}
 			for r := range min(4, a.Rows-i) {
 				out := c.Row(i + r)[j:]
 				for s := range min(3, b.Rows-j) {

@@ -39,7 +39,7 @@ type Spec struct {
 	Backend string  // Empty to choose.
 	Passes  float64 // About how many the fit will make.
 	// Shaped is called before the read if the blocks' shape is already known, to start compiling.
-	Shaped func(b *backend.Backend, shape design.Shape, offset bool)
+	Shaped func(b *backend.Backend, shape design.Shape, outputs int, offset bool)
 	// Progress is told the rows read so far, and an estimate of all.
 	Progress func(rows, expected int)
 }
@@ -160,10 +160,27 @@ func (l *loader) start(d *Data) (err error) {
 		return err
 	}
 	l.builder, l.stats = design.NewBuilder(l.backend, l.Header.Rows, l.places, l.indexed, l.formula.Intercept), make([]design.Stats, l.places)
-	if l.Shaped != nil && job.Indexed == 0 && !l.Family.Multiclass {
-		l.Shaped(l.backend, l.builder.Shape(), len(l.model.Offsets) > 0)
+	if !l.Family.Multiclass {
+		l.announceShape(1)
 	}
 	return nil
+}
+
+func (l *loader) announceShape(outputs int) {
+	if l.Shaped != nil && l.indexed == 0 && l.Header.Sparse == 0 {
+		l.Shaped(l.backend, l.builder.Shape(), outputs, len(l.model.Offsets) > 0)
+	}
+}
+
+// guessClasses takes the classes of the first chunk for all. A wrong guess costs only a compilation.
+func (l *loader) guessClasses(chunk *table.Chunk) {
+	values, err := chunk.Column(0, new(table.Values)) // The response is requested first.
+	if values.Codes == nil {
+		values = new(table.Values).Levelled(values.Numbers)
+	}
+	if outputs := cmp.Or(len(l.Classes), len(values.Levels)); err == nil && outputs > 2 && outputs <= 200 {
+		l.announceShape(outputs)
+	}
 }
 
 // visit copies a chunk's plain numeric columns into the blocks, and keeps the others.
@@ -175,6 +192,9 @@ func (l *loader) visit(ctx context.Context, chunk *table.Chunk) (func() error, e
 		stats    = make([]design.Stats, len(l.streamed))
 		requests = make([]int, len(l.streamed))
 	)
+	if chunk.First == 0 && l.Family.Multiclass {
+		l.guessClasses(chunk)
+	}
 	for i, column := range l.streamed {
 		requests[i] = column.request
 	}

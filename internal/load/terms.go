@@ -216,11 +216,19 @@ func (l *loader) putIndexed(ctx context.Context, d *Data, terms []term.Term, sta
 	valued := slices.ContainsFunc(slices.Concat(terms...), func(p term.Part) bool { return p.Factor == nil })
 	readers := make([]rowReader, parallel.Cores())
 	for i := range readers {
-		readers[i] = l.newRowReader(inputsOf(terms...))
+		readers[i] = l.newRowReader(inputsOf(slices.DeleteFunc(slices.Clone(terms), func(t term.Term) bool { return len(t) == 1 && !valued })...))
 	}
 	return d.X.AddIndexed(ctx, l.indexed, valued, func(worker, row int, index []int32, values []float64) error {
 		x, needed, at := readers[worker].row(row), d.needs(row), 0
 		for j, t := range terms {
+			if len(t) == 1 && !valued { // A lone factor, the usual case, needs no arithmetic.
+				index[at] = design.NoColumn
+				if level := int(l.inputs[t[0].Factor.Input].index[row]) - t[0].Factor.First; needed && level >= 0 {
+					index[at] = int32(starts[j] + level)
+				}
+				at++
+				continue
+			}
 			for k := range t.Entries() {
 				column, value := t.Entry(x, k)
 				if needed && !finite(value) {

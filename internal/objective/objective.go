@@ -56,15 +56,18 @@ func Precompile(b *backend.Backend, f *family.Spec, shape design.Shape, outputs 
 		return
 	}
 	l := layout{family: f.Key, shape: shape, outputs: outputs, offset: offset}
+	curvature := Expected
+	if outputs > 1 {
+		curvature = slopeSquares
+	}
 	l.program(b, f, pass).Precompile()
-	if !b.Remote() || !thinnable(shape) {
-		l.program(b, f, Expected).Precompile()
-		return
+	if b.Remote() && shape.Width == 0 {
+		l.thinned = true
+		for _, q := range []Quantity{pass, weight, gram} {
+			l.program(b, f, q).Precompile()
+		}
 	}
-	l.thinned = true
-	for _, q := range []Quantity{pass, Expected, weight, gram} {
-		l.program(b, f, q).Precompile()
-	}
+	l.program(b, f, curvature).Precompile()
 }
 
 // New returns the objective of a family on the given rows. The caller frees it, and then x.
@@ -166,8 +169,11 @@ func (o *Objective) Rounding() float64 { return o.rounding }
 // Size is the number of coefficients.
 func (o *Objective) Size() int { return o.Outputs * o.X.Columns }
 
-// Free releases what the objective holds on the backend.
+// Free releases what the objective holds on the backend. A nil one is fine.
 func (o *Objective) Free() {
+	if o == nil {
+		return
+	}
 	o.freeEta()
 	for _, a := range o.arrays {
 		if !o.borrowed {

@@ -31,7 +31,7 @@ func (p *Problem) Find(ctx context.Context, options solve.Options) (result solve
 		if warm != nil {
 			// A sample can mislead, so a failure from there is not believed until it is repeated.
 			result, err = p.From(ctx, warm, options)
-			if !errors.Is(err, solve.ErrStart) && !errors.Is(err, solve.ErrStalled) && (options.MaxIter > 0 || !errors.Is(err, solve.ErrIterations)) {
+			if !solve.Failed(err) {
 				return result, err
 			}
 		}
@@ -69,7 +69,7 @@ func (p *Problem) isBounded() bool {
 
 // CheckBoundary returns a search's error, or [ErrBoundary] if it ended against the edge of the mean's range.
 func (p *Problem) CheckBoundary(ctx context.Context, result solve.Result, failure error) error {
-	stuck := errors.Is(failure, solve.ErrStalled) || errors.Is(failure, solve.ErrIterations)
+	stuck := solve.Stuck(failure)
 	if !p.isBounded() || failure != nil && !stuck {
 		return failure
 	}
@@ -93,8 +93,10 @@ func (p *Problem) CheckBoundary(ctx context.Context, result solve.Result, failur
 // sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil.
 func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64, error) {
 	sample, free, err := p.subsample(ctx)
-	if sample == nil {
+	if err != nil {
 		return nil, err
+	} else if sample == nil {
+		return p.approach(ctx, start)
 	}
 	defer free()
 	rows := float64(sample.X.Rows)
@@ -103,8 +105,23 @@ func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64
 	}
 	// The sample's own optimum is off by about coefficients/rows, so there is no use in going nearer.
 	result, err := solve.Minimize(ctx, sample, start, solve.Options{Tol: 0.1 * float64(len(p.Free)) / rows, MaxIter: 30})
-	if errors.Is(err, solve.ErrStart) || errors.Is(err, solve.ErrStalled) || errors.Is(err, solve.ErrIterations) {
+	if solve.Failed(err) {
 		return nil, nil
+	}
+	return result.Coef, err
+}
+
+// approach takes a few cheap steps where Hessians are costly, so that one may be enough. Otherwise it returns nil.
+func (p *Problem) approach(ctx context.Context, start []float64) ([]float64, error) {
+	cost := p.planHessian(len(p.Free), len(p.Free), false).cost
+	if p.Outputs > 1 || cost <= costly || cost > 200 || len(p.Free) < 500 {
+		return nil, nil
+	}
+	rough := *p
+	rough.rough = true
+	result, err := solve.Minimize(ctx, &rough, start, solve.Options{Tol: 1e-3, MaxIter: 6})
+	if solve.Failed(err) {
+		err = nil
 	}
 	return result.Coef, err
 }

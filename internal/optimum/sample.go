@@ -27,10 +27,12 @@ func (s sample) apply(weights []float64) []float64 {
 	return inflated
 }
 
-// luck is a fixed random number in [0, 1) for each row, by SplitMix64's mixer. Eight rows share
-// one, since they share a line of cache.
+const neighbours = 16
+
+// luck is a fixed random number in [0, 1) for each row, by SplitMix64's mixer. A few neighbours
+// share one, since they come from memory together.
 func luck(row int) float64 {
-	z := uint64(row/8+1) * 0x9e3779b97f4a7c15
+	z := uint64(row/neighbours+1) * 0x9e3779b97f4a7c15
 	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
 	z = (z ^ z>>27) * 0x94d049bb133111eb
 	return float64(int64((z^z>>31)>>11)) / (1 << 53)
@@ -59,7 +61,7 @@ func (p *Problem) draw(ctx context.Context, importance []float64, rows int) (_ s
 		from, to := k*len(importance)/len(parts), (k+1)*len(importance)/len(parts)
 		part, threshold := make(sample, 0, 3*rows/(2*len(parts))), luck(from)
 		for i := from; i < to; i++ {
-			if i%8 == 0 {
+			if i%neighbours == 0 {
 				threshold = luck(i)
 			}
 			chance := floor + rate*importance[i]
@@ -107,8 +109,8 @@ func (p *Problem) thinned(ctx context.Context) (_ *objective.Objective, err erro
 // is nil where a sample would not pay.
 func (p *Problem) subsample(ctx context.Context) (_ *Problem, free func(), err error) {
 	size := len(p.Free)
-	rows := min(max(400*size, 8192), p.X.Rows/10)
-	if p.X.Rows < 50_000 || size <= p.Outputs || rows < 12*size || p.X.Shape.Ragged {
+	rows := min(max(300*size, 8192), max(p.X.Rows/16, min(12*size, p.X.Rows/8)))
+	if p.X.Rows < 50_000 || size <= p.Outputs || rows < 12*size || p.X.Shape.Ragged || p.X.Shape.Width > 0 && rows < 100*size {
 		return nil, nil, nil
 	}
 	if p.X.Backend.Remote() {
@@ -160,16 +162,20 @@ func (p *Problem) balancedWeights() []float64 {
 		}
 		return int(min(math.Float64bits(y), 1)) // Zero or not, without a branch that would be mispredicted.
 	}
-	for i, w := range p.Weight {
-		totals[stratum(p.Y[i])] += w
+	const stride = 13 // The shares only steer a sample, so some of the rows will do.
+	for i := 0; i < len(p.Weight); i += stride {
+		totals[stratum(p.Y[i])] += stride * p.Weight[i]
 	}
 	even := p.Total / float64(len(totals))
-	if slices.Min(totals) == 0 || slices.Min(totals) > even/2 {
+	if slices.Min(totals) > even/2 {
 		return p.Weight
+	}
+	for k := range totals {
+		totals[k] = 1 + even/max(totals[k], stride*p.Total/float64(len(p.Weight)))
 	}
 	balanced := make([]float64, len(p.Weight))
 	for i, w := range p.Weight {
-		balanced[i] = w * (1 + even/totals[stratum(p.Y[i])])
+		balanced[i] = w * totals[stratum(p.Y[i])]
 	}
 	return balanced
 }

@@ -39,6 +39,8 @@ type Lasso struct {
 	Loss Loss
 	// MaxSet is the largest working set. Beyond it the search goes on without a Hessian.
 	MaxSet int
+	// Margin is how many zeros the working set has for each non-zero. More make it last longer.
+	Margin float64
 
 	point   // Of the loss alone.
 	set     []int
@@ -55,6 +57,9 @@ func (l *Lasso) Start(ctx context.Context, coef []float64) (grad []float64, err 
 	}
 	return l.grad, err
 }
+
+// Point returns where the last search ended, and the loss's gradient there.
+func (l *Lasso) Point() (coef, grad []float64) { return l.coef, l.grad }
 
 // Minimize finds the minimum under the given penalty. Its zeros are exact.
 func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) (Result, error) {
@@ -77,25 +82,29 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			l.set, l.madeAt, l.waste, fresh = set, l.coef, 0, true
 			outside = l.violatorsOutside(penalty)
 		}
-		target, gain, slope, err := l.minimizeModel(ctx, penalty)
+		size, negligible := math.Abs(result(0).Objective), 0.0
+		if !options.Polish {
+			negligible = 3e-4 * options.Tol * size
+		}
+		target, gain, slope, err := l.minimizeModel(ctx, penalty, negligible)
 		if err != nil {
 			return Result{}, err
 		}
 		const slack = 2
-		size := math.Abs(result(0).Objective)
 		optimal := outside == 0 && slack*gain <= options.Tol*size+l.Loss.Rounding()
 		if since++; gain < least/2 {
 			least, since = gain, 0
 		}
 		if optimal && (!options.Polish || gain <= polished*size || since > 4) {
-			return result(iteration), nil
+			// The step that was computed for the test is too short to need checking.
+			return Result{Coef: target, Evaluated: l.coef, Objective: result(0).Objective - gain, Iterations: iteration}, nil
 		}
 		err = ErrIterations
 		if iteration < cmp.Or(options.MaxIter, 1000) {
 			err = l.advance(ctx, penalty, target, slope)
 		}
-		switch stuck := errors.Is(err, ErrStalled) || errors.Is(err, ErrIterations); {
-		case stuck && optimal:
+		switch {
+		case Stuck(err) && optimal:
 			return result(iteration), nil
 		case errors.Is(err, ErrStalled) && !fresh:
 			l.set = nil
@@ -134,7 +143,7 @@ func (l *Lasso) chooseSet(penalty Penalty) []int {
 		}
 	}
 	pull := func(j int) float64 { return math.Abs(l.grad[j]) / penalty.L1[j] }
-	margin := max(64, len(set))
+	margin := max(64, int(l.Margin*float64(len(set))))
 	if len(rest) > 4*margin { // Sorting all of a wide model would cost more than its passes.
 		top := make([]float64, 0, 1+len(rest)/8)
 		for i := 0; i < len(rest); i += 8 {

@@ -16,8 +16,8 @@ type quadratic struct {
 }
 
 // minimizeModel returns the minimum of the quadratic model, the fall in the objective that it
-// predicts, and the objective's slope towards it.
-func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty) (target []float64, gain, slope float64, err error) {
+// predicts, and the objective's slope towards it. A sweep that gains only negligible is the last.
+func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty, negligible float64) (target []float64, gain, slope float64, err error) {
 	pick := func(all []float64) []float64 {
 		some := make([]float64, len(l.set))
 		for a, j := range l.set {
@@ -30,7 +30,7 @@ func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty) (target []fl
 	sweeps := 10 + len(l.set)/16 // About the price of a factorization.
 	for i := 0; i < rounds*sweeps; i++ {
 		swept := q.sweep()
-		if gain += swept; swept <= 1e-6*gain {
+		if gain += swept; swept <= max(1e-6*gain, negligible) {
 			break
 		}
 		if (i+1)%sweeps == 0 {

@@ -19,6 +19,8 @@ type Problem interface {
 	// Reach measures a step by how much it changes the rows: one that reaches 1 can change a row's
 	// curvature by a factor of e.
 	Reach(step []float64) float64
+	// Move is the true size of what Reach estimates, at the price of an evaluation.
+	Move(ctx context.Context, step []float64) (float64, error)
 	// Rounding is the absolute error that the objective can carry.
 	Rounding() float64
 }
@@ -82,6 +84,12 @@ var (
 	ErrIterations = errors.New("out of iterations")
 	ErrStalled    = errors.New("no step lowers the objective")
 )
+
+// Failed reports whether err is one of those.
+func Failed(err error) bool { return errors.Is(err, ErrStart) || Stuck(err) }
+
+// Stuck reports whether a search started and then failed.
+func Stuck(err error) bool { return errors.Is(err, ErrIterations) || errors.Is(err, ErrStalled) }
 
 func difference(a, b []float64) []float64 {
 	d := make([]float64, len(a))
