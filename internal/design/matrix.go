@@ -76,9 +76,16 @@ func BlockRows(b *backend.Backend, rows, numbers int) int {
 	if blocks > 1 {
 		blocks = (blocks + b.Workers - 1) / b.Workers * b.Workers
 	}
-	// An odd multiple of 8, since columns a power of two apart compete for the same cache sets.
-	return (roundUp((rows+blocks-1)/max(blocks, 1))+7)&^7 | 8
+	height := roundUp((rows + blocks - 1) / max(blocks, 1))
+	if b.Kind == backend.CPU {
+		return max(1, (height+15)/16) * 16
+	}
+	return oddEight(height)
 }
+
+// oddEight rounds up to an odd multiple of 8. The Go backend's products are twice as slow when
+// columns are a power of two apart, since they then compete for the same cache sets.
+func oddEight(rows int) int { return (rows+7)&^7 | 8 }
 
 // roundUp keeps four significant bits, so that similar sizes share a compiled graph.
 func roundUp(n int) int {

@@ -68,7 +68,7 @@ func (m *Matrix) Take(ctx context.Context, rows []int) (*Matrix, error) {
 			err = t.allocateIndexed(i)
 		}
 		for done := 0; err == nil && done < len(own); {
-			from := m.Blocks[own[done]/height]
+			from := m.Blocks[own[done]/m.Blocks[0].Rows]
 			count := sort.SearchInts(own[done:], from.First+from.Rows)
 			m.copyRows(b, done, from, own[done:done+count])
 			done += count
@@ -110,12 +110,15 @@ func (m *Matrix) Select(ctx context.Context, to *backend.Backend, columns []int,
 		Rows: m.Rows, Columns: width, Intercept: m.Intercept, DenseColumns: m.DenseColumns[:width],
 		Shift: make([]float64, width), Extent: make([]float64, width), Squares: make([]float64, width),
 	}
+	if to != m.Backend {
+		s.Shape.Rows = oddEight(m.Shape.Rows)
+	}
 	for a, j := range columns {
 		s.Shift[a], s.Extent[a], s.Squares[a] = m.Shift[j], m.Extent[j], m.Squares[j]
 	}
 	err := parallel.Each(ctx, parallel.Cores(), len(s.Blocks), func(_, i int) (err error) {
 		b := &Block{First: m.Blocks[i].First, Rows: m.Blocks[i].Rows}
-		if b.Dense, err = backend.NewArray[float64](to, i, width, m.Shape.Rows); err != nil {
+		if b.Dense, err = backend.NewArray[float64](to, i, width, s.Shape.Rows); err != nil {
 			return err
 		}
 		for a, j := range columns {

@@ -16,9 +16,6 @@ const (
 	flat = 1e-14
 )
 
-// costly is the price, in passes, of a Hessian that should wait until the rows' curvature is about right.
-const costly = 10
-
 // A plan is how a Hessian will be made, and at what price.
 type plan struct {
 	rows int // About how many are sampled; zero for all.
@@ -37,7 +34,7 @@ func (p *Problem) planHessian(coefficients, columns int, exact bool) plan {
 		perRow = pass / n * (1 + dense/64)
 	}
 	// The excess falls by about coefficients/rows in each pass, so more rows soon stop paying.
-	rows := max(5*size, min(1000*size, pass/perRow, n/6), 4096)
+	rows := max(3*size, min(1000*size, pass/perRow, n/6), 4096)
 	sampled := int(rows)
 	if exact || rows > n/3 || n*perRow < pass {
 		rows, sampled = n, 0
@@ -52,7 +49,7 @@ func (p *Problem) Curvature(ctx context.Context, coef []float64) (solve.Curvatur
 	switch needed := p.Exact || p.Ridge == nil && !p.rough; {
 	case p.Outputs > 1 && plan.cost > 4 && len(columns) <= 4000 && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
 		return p.kronecker(ctx, coef, columns)
-	case p.rough && plan.cost > costly, !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > 6000):
+	case !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > 6000):
 		return solve.Curvature{}, nil
 	}
 	for {
@@ -145,7 +142,7 @@ func (p *Problem) refinedFactor(ctx context.Context, weights []float64, columns 
 
 // Hessian implements [solve.Loss].
 func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (linalg.Matrix, float64, error) {
-	plan := p.planHessian(2*len(set), len(p.columnsOf(set)), p.Exact) // Twice the rows, since it serves many strengths.
+	plan := p.planHessian(2*len(set), len(p.columnsOf(set)), p.Exact) // With more rows, since it serves many strengths.
 	h, err := p.hessian(ctx, coef, set, plan.rows)
 	return h, plan.cost, err
 }

@@ -93,10 +93,8 @@ func (p *Problem) CheckBoundary(ctx context.Context, result solve.Result, failur
 // sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil.
 func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64, error) {
 	sample, free, err := p.subsample(ctx)
-	if err != nil {
+	if sample == nil {
 		return nil, err
-	} else if sample == nil {
-		return p.approach(ctx, start)
 	}
 	defer free()
 	rows := float64(sample.X.Rows)
@@ -107,21 +105,6 @@ func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64
 	result, err := solve.Minimize(ctx, sample, start, solve.Options{Tol: 0.1 * float64(len(p.Free)) / rows, MaxIter: 30})
 	if solve.Failed(err) {
 		return nil, nil
-	}
-	return result.Coef, err
-}
-
-// approach takes a few cheap steps where Hessians are costly, so that one may be enough. Otherwise it returns nil.
-func (p *Problem) approach(ctx context.Context, start []float64) ([]float64, error) {
-	cost := p.planHessian(len(p.Free), len(p.Free), false).cost
-	if p.Outputs > 1 || cost <= costly || cost > 200 || len(p.Free) < 500 {
-		return nil, nil
-	}
-	rough := *p
-	rough.rough = true
-	result, err := solve.Minimize(ctx, &rough, start, solve.Options{Tol: 1e-3, MaxIter: 6})
-	if solve.Failed(err) {
-		err = nil
 	}
 	return result.Coef, err
 }

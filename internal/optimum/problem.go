@@ -173,19 +173,3 @@ func (p *Problem) steering(ctx context.Context, coef []float64, output int) ([][
 	}
 	return curvature, err
 }
-
-// Move implements [solve.Problem].
-func (p *Problem) Move(ctx context.Context, step []float64) (most float64, err error) {
-	for own := range slices.Chunk(step, p.X.Columns) {
-		moves, err := p.X.Times(ctx, own)
-		if err != nil {
-			return 0, err
-		}
-		for i, w := range p.Weight {
-			if w > 0 {
-				most = max(most, math.Abs(moves[i])/p.unit)
-			}
-		}
-	}
-	return most, nil
-}

@@ -36,7 +36,6 @@ type search struct {
 	diagonal  *Diagonal
 	madeAt    []float64 // Where those were made,
 	age       int       // and how many iterations ago.
-	drift     float64   // How far rows had moved from there, before madeAt was brought up to date.
 	memory    memory
 
 	earlier      [][]float64 // The last few points.
@@ -80,10 +79,7 @@ func (s *search) run(ctx context.Context) (Result, error) {
 		}
 		step, v := s.judge()
 		if v.near && s.age > 0 && s.staleness() > reachStale {
-			var err error
-			if renew, err = s.allowForDrift(ctx); err != nil {
-				return Result{}, err
-			}
+			renew = true
 			continue
 		}
 		if v.optimal && (!s.Polish || v.polished) {
@@ -127,18 +123,6 @@ func (s *search) firstOrder() bool { return s.Method == LBFGS || s.Method == Gra
 
 func (s *search) staleness() float64 { return s.problem.Reach(difference(s.coef, s.madeAt)) }
 
-// allowForDrift deals with a Curvature that is too old to vouch for the optimum. No row's curvature
-// has fallen by more than e to the power of its move, so a costly one can serve on, with that much more slack.
-func (s *search) allowForDrift(ctx context.Context) (renew bool, err error) {
-	const tolerable = 6
-	if s.Settle || s.curvature.Cost < 6 {
-		return true, nil
-	}
-	move, err := s.problem.Move(ctx, difference(s.coef, s.madeAt))
-	s.drift, s.madeAt = s.drift+move, s.coef
-	return s.drift > tolerable, err
-}
-
 // shouldRenew weighs what a Curvature costs against how far it is out of date.
 func (s *search) shouldRenew() bool {
 	stale, cost, age := s.staleness(), s.curvature.Cost, float64(s.age)
@@ -150,7 +134,7 @@ func (s *search) shouldRenew() bool {
 	case cost <= 2 && s.curvature.Slack == 1:
 		return stale > 0.05
 	}
-	return stale > reachStale && age >= max(cost/2, 2*cost-8) || stale > 0.05 && age >= 3*cost+4
+	return stale > reachStale && age >= cost/2 || stale > 0.05 && age >= 3*cost+4
 }
 
 func (s *search) renew(ctx context.Context) (err error) {
@@ -169,7 +153,7 @@ func (s *search) renew(ctx context.Context) (err error) {
 	if s.curvature.Slack < 10 && !s.firstOrder() {
 		s.memory = nil // It knows less than the new estimate does.
 	}
-	s.madeAt, s.age, s.drift = s.coef, 0, 0
+	s.madeAt, s.age = s.coef, 0
 	return nil
 }
 
@@ -184,7 +168,7 @@ func (s *search) judge() ([]float64, verdict) {
 		memory = nil
 	}
 	step := memory.direction(s.grad, s.curvature.Solve, s.curvature.Slack > 2)
-	excess, reach, size := -s.curvature.Slack*math.Exp(s.drift)*linalg.Dot(step, s.grad)/2, s.problem.Reach(step), math.Abs(s.value)
+	excess, reach, size := -s.curvature.Slack*linalg.Dot(step, s.grad)/2, s.problem.Reach(step), math.Abs(s.value)
 	if s.curvature.Slack == diagonalSlack && s.diagonal.Ridge != nil {
 		if bound := s.diagonal.excessBound(s.grad); bound < excess {
 			excess = bound

@@ -19,8 +19,6 @@ type Problem interface {
 	// Reach measures a step by how much it changes the rows: one that reaches 1 can change a row's
 	// curvature by a factor of e.
 	Reach(step []float64) float64
-	// Move is the true size of what Reach estimates, at the price of an evaluation.
-	Move(ctx context.Context, step []float64) (float64, error)
 	// Rounding is the absolute error that the objective can carry.
 	Rounding() float64
 }
