@@ -9,6 +9,16 @@ import (
 // rounding is the share of a diagonal entry that rounding alone can leave in a pivot.
 const rounding = 1e-13
 
+// Remainder returns the combination of columns that is weak column j less its fit by the earlier
+// strong ones. X times it is nearly zero.
+func (c *Cholesky) Remainder(j int) []float64 {
+	v := make([]float64, c.l.Rows)
+	Axpy(v, -1, c.l.Row(j)[:j])
+	c.backward(v[:j])
+	v[j] = 1
+	return v
+}
+
 // Refine takes a second look at the weak columns of H = XᵀWX. Forming H squared the condition
 // number, so their pivots are mostly rounding error. It replaces each weak column by what the
 // earlier columns leave of it, has multiply compute H·v for that remainder from the rows of X,
@@ -22,11 +32,7 @@ func (c *Cholesky) Refine(ctx context.Context, multiply func(v []float64) ([]flo
 	}
 	remainders := make([][]float64, len(weak))
 	for k, j := range weak {
-		v := make([]float64, c.l.Rows)
-		Axpy(v, -1, c.l.Row(j)[:j])
-		c.backward(v[:j])
-		v[j] = 1
-		remainders[k] = v
+		remainders[k] = c.Remainder(j)
 	}
 	if vanish, err := c.allVanish(weak, remainders, multiply, negligible); vanish || err != nil {
 		return err

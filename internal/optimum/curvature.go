@@ -84,7 +84,7 @@ func (p *Problem) factor(ctx context.Context, coef []float64, rows int) (*linalg
 	if err != nil || len(factor.Weak) == 0 || rows > 0 {
 		return factor, err
 	}
-	if p.Outputs > 1 || p.rough || len(factor.Weak) > 32 {
+	if p.shared.sawWeak = true; p.Outputs > 1 || p.rough || len(factor.Weak) > 32 {
 		return factor, factor.Refactor(ctx, flat)
 	}
 	curvature, err := p.steering(ctx, coef, 0)

@@ -1,6 +1,7 @@
 package optimum
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -58,6 +59,10 @@ func (p *Problem) From(ctx context.Context, start []float64, options solve.Optio
 	}
 	options.Polish = options.Polish || p.isBounded()
 	result, err := solve.Minimize(ctx, p, start, options)
+	// The upper tail of cloglog falls so fast that its runaway takes short steps, and looks settled.
+	if options.Settle && (solve.Stuck(err) || err == nil && (p.shared.sawWeak || p.Family.Link == link.CLogLog)) {
+		err = cmp.Or(p.checkFadedRows(ctx, result.Evaluated), err)
+	}
 	return result, p.CheckBoundary(ctx, result, err)
 }
 

@@ -27,6 +27,7 @@ type Problem struct {
 type shared struct {
 	rarity     []float64
 	haveRarity bool
+	sawWeak    bool // Some Hessian had a doubtful pivot.
 	thinned    *objective.Objective
 	kronecker  *kroneckerFactors
 }
