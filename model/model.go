@@ -3,6 +3,7 @@
 package model
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -43,6 +44,9 @@ type Model struct {
 	// are no standard errors, or more than [MaxSavedCovariance] coefficients.
 	CovarianceRoot [][]float64 `json:"covariance_root,omitempty"`
 	Summary        *Summary    `json:"summary,omitempty"`
+
+	// Recipe holds the settings of the fit, for train.ConfigOf. Scoring does not use it.
+	Recipe json.RawMessage `json:"recipe,omitempty"`
 
 	widths []int // Of each term.
 	plain  bool  // Column j is input j.

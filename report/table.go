@@ -27,6 +27,20 @@ func Plain(text string) string {
 	return b.String()
 }
 
+// Shorten cuts the middle out of a text that is wider than so many Latin letters. Names tend to
+// differ at their ends.
+func Shorten(text string, most int) string {
+	if uniseg.StringWidth(text) <= most {
+		return text
+	}
+	runes := []rune(text)
+	for kept := min(most, len(runes)) / 2; ; kept-- {
+		if short := string(runes[:kept]) + "…" + string(runes[len(runes)-kept:]); uniseg.StringWidth(short) <= most || kept == 0 {
+			return short
+		}
+	}
+}
+
 // A Table is rows of cells under a header. Its first column holds names, and the others numbers.
 type Table struct {
 	Header []string

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/objective"
 )
@@ -34,16 +36,30 @@ type ClassMetric struct {
 	Support   float64 `json:"support"`
 }
 
-// Metrics summarizes the rows. Threshold is as in [Options].
-func (s *Scored) Metrics(ctx context.Context, threshold float64) (*Metrics, error) {
+func (s *Scored) losses(ctx context.Context) ([]float64, error) {
 	f, err := s.family()
 	if err != nil {
 		return nil, err
 	}
-	deviance, err := objective.Deviance(ctx, &f, s.Eta, s.Y, s.Weight)
+	return objective.Losses(ctx, &f, s.Eta, s.Y, s.Weight)
+}
+
+// DevianceResiduals returns each row's, for a model with one linear predictor.
+func (s *Scored) DevianceResiduals(ctx context.Context) ([]float64, error) {
+	residuals, err := s.losses(ctx)
+	for i, loss := range residuals {
+		residuals[i] = math.Copysign(math.Sqrt(2*max(loss, 0)), s.Y[i]-s.Model.Link.Mean(s.Eta[0][i]))
+	}
+	return residuals, err
+}
+
+// Metrics summarizes the rows. Threshold is as in [Options].
+func (s *Scored) Metrics(ctx context.Context, threshold float64) (*Metrics, error) {
+	losses, err := s.losses(ctx)
 	if err != nil {
 		return nil, err
 	}
+	deviance := 2 * floats.Sum(losses)
 	m := &Metrics{Dropped: s.Dropped}
 	var total, squares, distances float64
 	for i, w := range s.Weight {
@@ -62,7 +78,7 @@ func (s *Scored) Metrics(ctx context.Context, threshold float64) (*Metrics, erro
 	m.LogLoss = infer.Number(deviance / total / 2)
 	s.classify(m, cmp.Or(threshold, 0.5), total)
 	if len(s.Model.Classes) == 2 {
-		m.AUC = infer.Number(area(s.Ranking()))
+		m.AUC = infer.Number(AUC(s.Ranking()))
 	}
 	return m, nil
 }
@@ -130,8 +146,8 @@ func (s *Scored) Ranking() []Cut {
 	return merged
 }
 
-// area is that under the ROC curve, by trapezoids, so that a tie counts a half.
-func area(cuts []Cut) (sum float64) {
+// AUC is the area under a ranking's ROC curve, by trapezoids, so that a tie counts a half.
+func AUC(cuts []Cut) (sum float64) {
 	var last Cut
 	for _, c := range cuts {
 		sum, last = sum+(c.Negative-last.Negative)*(c.Positive+last.Positive)/2, c

@@ -48,7 +48,6 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 	})
 }
 
-// addIntervals builds each on the link's scale, so that it stays in the mean's range.
 func (s *scanner) addIntervals(p *Predictions, b *batch) {
 	m := s.model
 	quantile := infer.ReferenceOf(m.Summary).Quantile(s.options.Level)
@@ -56,16 +55,30 @@ func (s *scanner) addIntervals(p *Predictions, b *batch) {
 	p.Low, p.High = make([]float64, b.rows), make([]float64, b.rows)
 	for i, eta := range b.eta[0] {
 		columns = m.Columns(columns[:0], b.row(x, i))
-		half := quantile * math.Sqrt(m.Variance(columns))
-		low, high := eta-half, eta+half
-		if m.Link == link.Inverse || m.Link == link.Sqrt { // These turn back at zero.
-			if eta > 0 {
-				low = max(low, 0)
-			} else {
-				high = min(high, math.Copysign(0, -1))
-			}
-		}
-		low, high = m.Link.Mean(low), m.Link.Mean(high)
-		p.Low[i], p.High[i] = min(low, high), max(low, high)
+		p.Low[i], p.High[i] = interval(m, eta, columns, quantile)
 	}
+}
+
+// Interval returns a confidence interval for the mean of one row, at a level such as 0.95. It is
+// NaN if the model is multinomial or has no covariance.
+func Interval(m *model.Model, x []float64, level float64) (low, high float64) {
+	if m.CovarianceRoot == nil || !(level > 0 && level < 1) {
+		return math.NaN(), math.NaN()
+	}
+	return interval(m, m.Linear(x), m.Columns(nil, x), infer.ReferenceOf(m.Summary).Quantile(level))
+}
+
+// interval is built on the link's scale, so that it stays in the mean's range.
+func interval(m *model.Model, eta float64, columns []float64, quantile float64) (low, high float64) {
+	half := quantile * math.Sqrt(m.Variance(columns))
+	low, high = eta-half, eta+half
+	if m.Link == link.Inverse || m.Link == link.Sqrt { // These turn back at zero.
+		if eta > 0 {
+			low = max(low, 0)
+		} else {
+			high = min(high, math.Copysign(0, -1))
+		}
+	}
+	low, high = m.Link.Mean(low), m.Link.Mean(high)
+	return min(low, high), max(low, high)
 }

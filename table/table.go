@@ -5,6 +5,9 @@ package table
 import (
 	"context"
 	"fmt"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/words"
 )
@@ -59,13 +62,14 @@ func (h *Header) Find(name string) (int, error) {
 	if h.byName == nil {
 		h.byName = make(map[string]int, len(h.Columns))
 		for i, column := range h.Columns {
-			if _, seen := h.byName[column.Name]; seen {
+			key := nameKey(column.Name)
+			if _, seen := h.byName[key]; seen {
 				i = repeated
 			}
-			h.byName[column.Name] = i
+			h.byName[key] = i
 		}
 	}
-	i, found := h.byName[name]
+	i, found := h.byName[nameKey(name)]
 	if !found {
 		names := make([]string, len(h.Columns))
 		for i, column := range h.Columns {
@@ -78,6 +82,8 @@ func (h *Header) Find(name string) (int, error) {
 	}
 	return i, nil
 }
+
+func nameKey(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
 
 // A Query says what a scan should read.
 type Query struct {

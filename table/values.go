@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/words"
 )
@@ -26,7 +28,8 @@ func (v *Values) Reset() {
 	clear(v.codeOf)
 }
 
-// Code returns the code of a cell's text, adding a level if it is new. Space around the text is ignored.
+// Code returns the code of a cell's text, adding a level if it is new. Space around the text is
+// ignored, and so is whether an accent is stored apart from its letter.
 func (v *Values) Code(text string) int32 {
 	text = strings.TrimSpace(text)
 	if code, ok := v.codeOf[text]; ok {
@@ -39,6 +42,10 @@ func (v *Values) Code(text string) int32 {
 		v.codeOf = map[string]int32{}
 	}
 	text = strings.Clone(text) // It may be a view of a reader's buffer.
+	if composed := norm.NFC.String(text); composed != text {
+		v.codeOf[text] = v.Code(composed)
+		return v.codeOf[text]
+	}
 	v.codeOf[text] = int32(len(v.Levels))
 	v.Levels = append(v.Levels, text)
 	return v.codeOf[text]

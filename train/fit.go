@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -124,7 +125,7 @@ func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.R
 	if err := j.summarize(ctx, result.Model, fit, coef, solution); err != nil {
 		return nil, err
 	}
-	if err := result.Model.Prepare(); err != nil {
+	if err := cmp.Or(j.recordRecipe(result.Model), result.Model.Prepare()); err != nil {
 		return nil, err
 	}
 	if j.Residuals {

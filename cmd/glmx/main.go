@@ -38,6 +38,8 @@ type commands struct {
 	Margins  marginsCommand  `cmd:"" help:"Print average marginal effects."`
 	Path     pathCommand     `cmd:"" help:"Fit a path of penalties."`
 	CV       cvCommand       `cmd:"" name:"cv" help:"Choose a penalty by cross-validation."`
+	Plot     plotCommand     `cmd:"" help:"Draw a model and its fit, as PNG or SVG."`
+	Report   reportCommand   `cmd:"" help:"Write an HTML page with the summary, the metrics and pictures."`
 	Backend  backendCommand  `cmd:"" help:"List the backends, or install one."`
 
 	Version kong.VersionFlag `help:"Print the version."`

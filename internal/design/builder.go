@@ -92,11 +92,14 @@ func (b *Builder) Run(first, rows int) Run {
 }
 
 // Stats describe a column as it is stored.
-type Stats struct{ Squares, LargestSquare float64 }
+type Stats struct {
+	Squares, LargestSquare float64
+	Gaps                   int // Values that were not finite.
+}
 
 // Add takes in more rows.
 func (s *Stats) Add(more Stats) {
-	s.Squares, s.LargestSquare = s.Squares+more.Squares, max(s.LargestSquare, more.LargestSquare)
+	s.Squares, s.LargestSquare, s.Gaps = s.Squares+more.Squares, max(s.LargestSquare, more.LargestSquare), s.Gaps+more.Gaps
 }
 
 // Put stores one column of the run. The run that starts at row 0 must be put first, since it sets
@@ -121,6 +124,7 @@ func (r Run) Put(column int, values []float64, gap func(i int)) (stats Stats, er
 			for i, v := range src {
 				if math.IsNaN(v) || math.IsInf(v, 0) {
 					dst[i] = 0
+					stats.Gaps++
 					gap(done + i)
 				}
 			}
@@ -162,7 +166,7 @@ func shiftInto(dst, src []float64, shift float64) Stats {
 		dst[last] = src[last] - shift
 		even, largest = even+dst[last]*dst[last], max(largest, dst[last]*dst[last])
 	}
-	return Stats{even + odd, largest}
+	return Stats{Squares: even + odd, LargestSquare: largest}
 }
 
 // middle is the median of a few of the values. Any value near the middle keeps the Gram matrix
@@ -200,7 +204,7 @@ func (b *Builder) Finish(rows, columns int, dense []int, stats []Stats) (*Matrix
 	}
 	m := &b.matrix
 	if m.Intercept {
-		dense, stats = append([]int{0}, dense...), append([]Stats{{float64(rows), 1}}, stats...)
+		dense, stats = append([]int{0}, dense...), append([]Stats{{Squares: float64(rows), LargestSquare: 1}}, stats...)
 	}
 	m.Rows, m.Columns, m.DenseColumns = rows, columns, dense
 	m.Shift, m.Extent, m.Squares = make([]float64, columns), make([]float64, columns), make([]float64, columns)

@@ -21,6 +21,7 @@ type Formula struct {
 	Columns []string
 
 	variableAt, columnAt map[string]int
+	spelt                func(string) string
 }
 
 // A Variable is a column, or a function of columns.
@@ -68,8 +69,10 @@ func Additive(target string, features []string) *Formula {
 }
 
 // Parse reads a formula. A dot in it stands for those of others that are not in the response.
-func Parse(source string, others []string) (*Formula, error) {
+// Spelt gives the one spelling of a column's name.
+func Parse(source string, others []string, spelt func(name string) string) (*Formula, error) {
 	f := newFormula()
+	f.spelt = spelt
 	if err := f.read(source, others); err != nil {
 		return nil, fmt.Errorf("the formula cannot be read: %w", err)
 	}

@@ -27,7 +27,9 @@ func (f *Formula) variable(n *node) (v Variable, err error) {
 	default:
 		v.Value, err = f.expression(n, 0)
 	}
-	v.Label = n.String()
+	if v.Label = n.String(); n.kind == name {
+		v.Label = f.spelt(n.text)
+	}
 	return v, err
 }
 
@@ -103,7 +105,7 @@ func (f *Formula) expression(n *node, depth int) (e term.Expr, err error) {
 	case depth > 20*MaxDepth:
 		return e, fmt.Errorf("its arithmetic has more than %d steps", 20*MaxDepth)
 	case n.kind == name:
-		return f.Plain(n.text).Value, nil
+		return f.Plain(f.spelt(n.text)).Value, nil
 	case n.kind == number:
 		value, _ := strconv.ParseFloat(n.text, 64) // The token is a number, if perhaps too large.
 		if math.IsInf(value, 0) {

@@ -33,7 +33,7 @@ func (l *loader) findClasses(labels *Labels) error {
 	counts := countLevels(target, func(i int) bool { return labels.Weight[i] > 0 && !labels.Gap[i] })
 	found := sortedLevels(counts)
 	if len(found) == 0 {
-		l.model.Classes, r.Selected = []string{"", ""}, true // Coding then says that no rows are left.
+		l.model.Classes = []string{"", ""} // Coding then says that no rows are left.
 		return nil
 	}
 	find := classIndex(found)

@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -23,6 +24,8 @@ type Labels struct {
 	Trials []float64 // Nil means ones.
 	Gap    []bool    // The row lacks a value that the model uses.
 	Count  model.Rows
+
+	gapsIn map[string]int // By column.
 }
 
 // A Labeller reads labels in the same way for fitting and for evaluation.
@@ -51,7 +54,7 @@ func NewLabeller(columns *Columns, m *model.Model, f family.Spec, text bool) (l 
 
 // Read labels the rows, once the scan has ended. Gap marks those that lack a predictor.
 func (l *Labeller) Read(gap []bool) (*Labels, error) {
-	labels, err := l.weigh(gap)
+	labels, err := l.weigh(gap, map[string]int{})
 	if err != nil {
 		return nil, err
 	}
@@ -59,8 +62,8 @@ func (l *Labeller) Read(gap []bool) (*Labels, error) {
 }
 
 // weigh sets the weights that columns give, and finds the gaps in the response.
-func (l *Labeller) weigh(gap []bool) (*Labels, error) {
-	labels := &Labels{Y: make([]float64, len(gap)), Weight: slices.Repeat([]float64{1}, len(gap)), Gap: gap}
+func (l *Labeller) weigh(gap []bool, gapsIn map[string]int) (*Labels, error) {
+	labels := &Labels{Y: make([]float64, len(gap)), Weight: slices.Repeat([]float64{1}, len(gap)), Gap: gap, gapsIn: gapsIn}
 	names := []string{l.model.Response.Weights, l.model.Response.Freq}
 	for k, column := range []*table.Values{l.weights, l.freq} {
 		if column == nil {
@@ -70,6 +73,7 @@ func (l *Labeller) weigh(gap []bool) (*Labels, error) {
 			switch {
 			case math.IsNaN(w):
 				gap[i] = true
+				gapsIn[names[k]]++
 			case w < 0 || math.IsInf(w, 0):
 				return nil, fmt.Errorf("%s: the weight in column %s is %g, but a weight cannot be negative or infinite; correct it, "+
 					"or make it 0 to leave the row out", l.columns.Locate(i), words.Quote(names[k]), w)
@@ -81,23 +85,38 @@ func (l *Labeller) weigh(gap []bool) (*Labels, error) {
 	if l.freq != nil {
 		labels.Freq = l.freq.Numbers
 	}
-	for _, input := range l.inputs {
-		markGaps(gap, input)
+	for k, input := range l.inputs {
+		gapsIn[l.model.Response.Columns[k]] = markGaps(gap, input)
 	}
 	return labels, nil
 }
 
-func markGaps(gap []bool, v *table.Values) {
+func markGaps(gap []bool, v *table.Values) (count int) {
 	for i, number := range v.Numbers {
 		if math.IsNaN(number) {
-			gap[i] = true
+			gap[i], count = true, count+1
 		}
 	}
 	for i, code := range v.Codes {
 		if code < 0 {
-			gap[i] = true
+			gap[i], count = true, count+1
 		}
 	}
+	return count
+}
+
+// emptiest says which column has the most gaps, if any is known to have some.
+func (l *Labels) emptiest() string {
+	name, most := "", 0
+	for _, column := range slices.Sorted(maps.Keys(l.gapsIn)) {
+		if l.gapsIn[column] > most {
+			name, most = column, l.gapsIn[column]
+		}
+	}
+	if most == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (column %s lacks %d)", words.Quote(name), most)
 }
 
 // code sets Y, and takes the weight from rows that cannot be used.
@@ -119,8 +138,8 @@ func (l *Labeller) code(labels *Labels) error {
 		}
 	}
 	if labels.Count.Used == 0 {
-		return fmt.Errorf("%s has no rows to use: of %d, %d have a missing value and the rest have no weight or another class; "+
-			"leave out a column that is mostly empty with --features", l.columns.Header.Name, len(labels.Y), labels.Count.Dropped)
+		return fmt.Errorf("%s has no rows to use: each has a missing value%s, no weight or another class; "+
+			"fill the gaps, or choose other columns", l.columns.Header.Name, labels.emptiest())
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
@@ -57,11 +59,11 @@ func isIdentifier(counts map[string]int) bool {
 	return len(counts) > fewLevels && 2*once > len(counts)
 }
 
-// checkSpelling refuses levels that differ only in case, which are nearly always one level.
+// checkSpelling refuses levels that differ only in case, spacing or width, which are nearly always one level.
 func checkSpelling(file, column string, counts map[string]int) error {
 	seen := map[string]string{}
 	for _, level := range slices.Sorted(maps.Keys(counts)) {
-		folded := strings.ToLower(level)
+		folded := strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(level)), " "))
 		if other, ok := seen[folded]; ok {
 			return fmt.Errorf("%s: column %s has both %s and %s; spell them alike, or name the column in --categorical to keep them apart",
 				file, words.Quote(column), words.Quote(other), words.Quote(level))

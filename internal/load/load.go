@@ -230,21 +230,26 @@ func (l *loader) visit(ctx context.Context, chunk *table.Chunk) (func() error, e
 
 // label decides which rows are used, and with what response and weight.
 func (l *loader) label(d *Data) (err error) {
-	gap := make([]bool, l.Rows)
+	gap, gapsIn := make([]bool, l.Rows), map[string]int{}
+	for _, column := range l.streamed {
+		if count := l.stats[column.place].Gaps; count > 0 {
+			gapsIn[column.name] = count
+		}
+	}
 	for _, g := range l.gaps {
 		gap[g.row] = gap[g.row] || !g.infinite
 	}
 	for _, in := range l.inputs {
 		if in.values != nil {
-			markGaps(gap, in.values)
+			gapsIn[in.name] = markGaps(gap, in.values)
 		}
 	}
-	for _, values := range []*table.Values{l.cluster, l.fold} {
+	for name, values := range map[string]*table.Values{l.Cluster: l.cluster, l.FoldColumn: l.fold} {
 		if values != nil {
-			markGaps(gap, values)
+			gapsIn[name] = markGaps(gap, values)
 		}
 	}
-	if d.Labels, err = l.labeller.weigh(gap); err != nil {
+	if d.Labels, err = l.labeller.weigh(gap, gapsIn); err != nil {
 		return err
 	}
 	if l.model.Response.Value == nil {
@@ -256,7 +261,7 @@ func (l *loader) label(d *Data) (err error) {
 		return err
 	}
 	if d.Count.Dropped > 0 {
-		d.note("dropped %s with a missing value", words.Count(d.Count.Dropped, "row"))
+		d.note("dropped %s with a missing value%s", words.Count(d.Count.Dropped, "row"), d.emptiest())
 	}
 	for _, step := range []func(*Data) error{l.checkInputs, l.holdOut, l.separateLevels, l.checkClassesRemain, l.weighClasses} {
 		if err := step(d); err != nil {

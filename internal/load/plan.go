@@ -41,9 +41,13 @@ type streamed struct {
 func (l *loader) plan() error {
 	l.Target = cmp.Or(l.Target, l.Header.Target)
 	l.Weights, l.Offset = cmp.Or(l.Weights, l.Header.Weights), cmp.Or(l.Offset, l.Header.Offset)
-	for _, name := range l.Categorical {
-		if _, err := l.Header.Find(name); err != nil {
-			return err
+	l.Features, l.Categorical = slices.Clone(l.Features), slices.Clone(l.Categorical)
+	for _, names := range [][]string{l.Features, l.Categorical} {
+		for i, name := range names {
+			if _, err := l.Header.Find(name); err != nil {
+				return err
+			}
+			names[i] = l.spelt(name)
 		}
 	}
 	for _, step := range []func() error{l.planFormula, l.planResponse, l.planTerms, l.planOffsets} {
@@ -59,7 +63,11 @@ func (l *loader) plan() error {
 }
 
 func (l *loader) planFormula() (err error) {
-	roles := []string{l.Target, l.Weights, l.Freq, l.Trials, l.Offset, l.Exposure, l.Cluster, l.FoldColumn}
+	var roles []string
+	for _, name := range []*string{&l.Target, &l.Weights, &l.Freq, &l.Trials, &l.Offset, &l.Exposure, &l.Cluster, &l.FoldColumn} {
+		*name = l.spelt(*name)
+		roles = append(roles, *name)
+	}
 	var others []string
 	for _, column := range l.Header.Columns {
 		if !column.Label && !slices.Contains(roles, column.Name) {
@@ -70,7 +78,7 @@ func (l *loader) planFormula() (err error) {
 	case l.Header.Sparse > 0 && (l.Formula != "" || l.Features != nil || l.Categorical != nil):
 		return errors.New("sparse rows are used whole: leave out --formula, --features and --categorical")
 	case l.Formula != "":
-		if l.formula, err = formula.Parse(l.Formula, others); err != nil {
+		if l.formula, err = formula.Parse(l.Formula, others, l.spelt); err != nil {
 			return err
 		}
 	case l.Target == "":
@@ -90,6 +98,17 @@ func (l *loader) planFormula() (err error) {
 		}
 	}
 	return nil
+}
+
+// spelt returns a column's name as the file has it, so that names compare. An unknown one is reported later.
+func (l *loader) spelt(name string) string {
+	if name == "" {
+		return ""
+	}
+	if at, err := l.Header.Find(name); err == nil {
+		return l.Header.Columns[at].Name
+	}
+	return name
 }
 
 func (l *loader) isText(name string) bool {

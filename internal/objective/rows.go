@@ -156,12 +156,12 @@ func (o *Objective) ValueOn(ctx context.Context, other *Objective, coef []float6
 	return (floats.Sum(losses) - other.saturated) / other.Total, err
 }
 
-// Deviance returns the weighted sum of the unit deviances of rows whose eta is given, as a vector
-// for each output. It runs on the Go backend, a block at a time.
-func Deviance(ctx context.Context, f *family.Spec, eta [][]float64, y, weight []float64) (float64, error) {
+// Losses returns the weight times half the unit deviance of rows whose eta is given, as a vector
+// for each output. It runs on the Go backend.
+func Losses(ctx context.Context, f *family.Spec, eta [][]float64, y, weight []float64) ([]float64, error) {
 	be, err := backend.Open(backend.Go)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	// Eta is a design with a column for each output, and the identity for coefficients.
 	outputs, builder := len(eta), design.NewBuilder(be, len(y), len(eta), 0, false)
@@ -169,18 +169,21 @@ func Deviance(ctx context.Context, f *family.Spec, eta [][]float64, y, weight []
 	for k := range eta {
 		columns[k], identity[k*outputs+k] = k, 1
 		if _, err := builder.Run(0, len(y)).Put(k, eta[k], func(int) {}); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
 	x, err := builder.Finish(len(y), outputs, columns, make([]design.Stats, outputs))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	o, err := New(ctx, x, f, outputs, Rows{Y: y, Weight: weight}, new(Meter))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer o.Free()
-	value, err := o.Value(ctx, identity)
-	return 2 * o.Total * value, err
+	losses, err := o.ByRow(ctx, identity, Loss, 0)
+	if err != nil {
+		return nil, err
+	}
+	return losses[0], nil
 }

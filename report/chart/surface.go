@@ -1,0 +1,234 @@
+package chart
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/glmx/glmx/score"
+)
+
+// mostPoints is about how many rows a picture shows.
+const mostPoints = 3000
+
+// shownRows picks rows evenly within each class, so that a rare class stays visible.
+func shownRows(s *score.Scored) [][]int {
+	groups := make([][]int, max(1, len(s.Model.Classes)))
+	for i, w := range s.Weight {
+		if group := 0; w > 0 {
+			if s.Model.Classes != nil {
+				group = int(s.Y[i])
+			}
+			groups[group] = append(groups[group], i)
+		}
+	}
+	for g, rows := range groups {
+		if most := max(200/len(groups), mostPoints*len(rows)/len(s.Y)); len(rows) > most && most > 0 {
+			for k := range most {
+				rows[k] = rows[k*len(rows)/most]
+			}
+			groups[g] = rows[:most]
+		}
+	}
+	return groups
+}
+
+func groupName(s *score.Scored, group int) string {
+	if s.Model.Classes == nil {
+		return ""
+	}
+	return s.Model.Classes[group]
+}
+
+// typicalRow has the median of each number, and the commonest level of each factor.
+func typicalRow(s *score.Scored) ([]float64, error) {
+	x, step := make([]float64, len(s.Model.Inputs)), 1+len(s.Y)/20_000
+	for j, input := range s.Model.Inputs {
+		if s.Inputs[j] == nil {
+			return nil, errors.New("this picture needs all of the model's inputs, as dense columns")
+		}
+		var values []float64
+		counts := make([]int, len(input.Levels))
+		for i := 0; i < len(s.Y); i++ {
+			if s.Weight[i] > 0 {
+				if values = append(values, s.Inputs[j][i]); input.Categorical() {
+					counts[int(s.Inputs[j][i])]++
+				}
+				i += step - 1
+			}
+		}
+		slices.Sort(values)
+		if x[j] = values[len(values)/2]; input.Categorical() {
+			x[j] = float64(slices.Index(counts, slices.Max(counts)))
+		}
+	}
+	return x, nil
+}
+
+// extent is the range of an input over the rows that are used, with a margin.
+func extent(s *score.Scored, input int, margin float64) (low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
+	for i, w := range s.Weight {
+		if w > 0 {
+			low, high = min(low, s.Inputs[input][i]), max(high, s.Inputs[input][i])
+		}
+	}
+	if margin *= high - low; high == low {
+		margin = max(0.5, math.Abs(low)/100)
+	}
+	return low - margin, high + margin
+}
+
+// Boundary shades the probability over two numeric inputs, and draws where the class changes, under
+// the labelled rows. Other inputs are held at their medians, or commonest levels.
+func Boundary(s *score.Scored, across, up int) (*Figure, error) {
+	m := s.Model
+	x, err := typicalRow(s)
+	if err != nil {
+		return nil, err
+	} else if m.Classes == nil || across == up || m.Inputs[across].Categorical() || m.Inputs[up].Categorical() {
+		return nil, errors.New("a boundary needs a model of classes, and two numeric columns; try --kind effect")
+	}
+	f := newFigure("Decision boundary for "+m.Response.Label, m.Inputs[across].Name, m.Inputs[up].Name)
+	left, right := extent(s, across, 0.06)
+	bottom, top := extent(s, up, 0.06)
+	const columns, rows = 720, 540
+	shade, classes, p := image.NewRGBA(image.Rect(0, 0, columns, rows)), make([]int, columns*rows), []float64(nil)
+	for at := range classes {
+		column, row := at%columns, at/columns
+		x[across], x[up] = left+(right-left)*(float64(column)+0.5)/columns, top-(top-bottom)*(float64(row)+0.5)/rows
+		p = m.Probabilities(p[:0], x)
+		classes[at] = slices.Index(p, slices.Max(p))
+		if classes[at] < 0 { // Outside the domain of a term.
+			shade.Set(column, row, color.White)
+			continue
+		}
+		even := 1 / float64(len(p))
+		shade.Set(column, row, onWhite(palette[classes[at]%len(palette)], 0.4*min(1, (p[classes[at]]-even)/(1-even))))
+		for _, neighbour := range []int{at - min(column, 1), at - columns*min(row, 1)} {
+			if classes[neighbour] != classes[at] && classes[neighbour] >= 0 {
+				shade.Set(column, row, color.Black)
+				shade.Set(neighbour%columns, neighbour/columns, color.Black)
+			}
+		}
+	}
+	f.plot.Add(plotter.NewImage(shade, left, bottom, right, top))
+	for group, rows := range shownRows(s) {
+		points := make(plotter.XYs, len(rows))
+		for k, i := range rows {
+			points[k] = plotter.XY{X: s.Inputs[across][i], Y: s.Inputs[up][i]}
+		}
+		f.scatter(groupName(s, group), group, points)
+	}
+	f.name("boundary", &plotter.Line{LineStyle: draw.LineStyle{Color: color.Black, Width: 1}})
+	return f, nil
+}
+
+func onWhite(c color.NRGBA, opacity float64) color.RGBA {
+	mix := func(v uint8) uint8 { return uint8(255 - opacity*float64(255-v)) }
+	return color.RGBA{mix(c.R), mix(c.G), mix(c.B), 255}
+}
+
+// Fit draws the mean along one input, over the labelled rows. Other inputs are held as in [Boundary].
+func Fit(s *score.Scored, input int) (*Figure, error) { return along(s, input, true) }
+
+// Effect is [Fit] without the rows, and so at the scale of the effect.
+func Effect(s *score.Scored, input int) (*Figure, error) { return along(s, input, false) }
+
+func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
+	x, err := typicalRow(s)
+	if err != nil {
+		return nil, err
+	}
+	m, in := s.Model, s.Model.Inputs[input]
+	what := "Mean of " + m.Response.Label
+	if m.Multinomial() {
+		what = "Probability"
+	} else if m.Classes != nil {
+		what = fmt.Sprintf("Probability that %s is %s", m.Response.Label, m.Classes[1])
+	}
+	title := m.Response.Label + " by " + in.Name
+	if len(m.Inputs) > 1 {
+		title += ", with the rest at typical values"
+	}
+	f := newFigure(title, in.Name, what)
+	if in.Categorical() {
+		f.levels(s, x, input, what)
+		return f, nil
+	}
+	if withRows {
+		f.addRows(s, input)
+	}
+	const steps = 300
+	low, high := extent(s, input, 0)
+	curves := make([]plotter.XYs, m.Outputs())
+	var lower, upper plotter.XYs
+	for i := range steps + 1 {
+		x[input] = low + (high-low)*float64(i)/steps
+		for k, e := range expect(s, x) {
+			curves[k] = append(curves[k], plotter.XY{X: x[input], Y: e.value})
+			lower, upper = append(lower, plotter.XY{X: x[input], Y: e.low}), append(upper, plotter.XY{X: x[input], Y: e.high})
+		}
+	}
+	slices.Reverse(upper)
+	if band := finite(append(lower, upper...)); len(band) > 2 {
+		polygon := &plotter.Polygon{XYs: []plotter.XYs{band}, Color: color.NRGBA{A: 35}, LineStyle: draw.LineStyle{Color: color.Transparent}}
+		f.plot.Add(polygon)
+		defer f.name("95% interval", polygon)
+	}
+	for k, curve := range curves {
+		if m.Multinomial() {
+			f.line(m.Classes[k], k, curve)
+		} else {
+			f.line("model", 0, curve).Color = color.Black
+		}
+	}
+	return f, nil
+}
+
+// addRows puts each class of a multinomial model on a line of its own, above the probabilities.
+func (f *Figure) addRows(s *score.Scored, input int) {
+	for group, rows := range shownRows(s) {
+		points, name := make(plotter.XYs, len(rows)), groupName(s, group)
+		for k, i := range rows {
+			if points[k] = (plotter.XY{X: s.Inputs[input][i], Y: s.Y[i]}); s.Model.Multinomial() {
+				points[k].Y, name = 1.04+0.1*s.Y[i]/float64(len(s.Model.Classes)), ""
+			}
+		}
+		f.scatter(name, group, points)
+	}
+}
+
+// expect returns the mean, or each class's probability, with an interval if the model can give one.
+func expect(s *score.Scored, x []float64) (expected []interval) {
+	m := s.Model
+	if !m.Multinomial() {
+		low, high := score.Interval(m, x, 0.95)
+		return []interval{{value: m.Mean(x), low: low, high: high}}
+	}
+	for k, p := range m.Probabilities(nil, x) {
+		expected = append(expected, interval{m.Classes[k], p, math.NaN(), math.NaN()})
+	}
+	return expected
+}
+
+func (f *Figure) levels(s *score.Scored, x []float64, input int, what string) {
+	var rows []interval
+	for level, name := range s.Model.Inputs[input].Levels {
+		x[input] = float64(level)
+		for _, e := range expect(s, x) {
+			if e.name != "" {
+				e.name = ": " + e.name
+			}
+			e.name = name + e.name
+			rows = append(rows, e)
+		}
+	}
+	f.intervals(rows, what, func(e interval) float64 { return e.value })
+}
