@@ -37,6 +37,7 @@ type Summary struct {
 	Lambda     float64 `json:"lambda"`
 	L1Ratio    float64 `json:"l1_ratio"`
 	Objective  float64 `json:"objective"`
+	Excess     float64 `json:"excess,omitempty"` // Relative to the optimum, where sgd stopped.
 	Iterations int     `json:"iterations"`
 	Passes     int     `json:"passes"` // Gradients taken over all rows.
 	Seconds    Seconds `json:"seconds"`

@@ -80,6 +80,9 @@ func Statistics(s *model.Summary) (lines []string) {
 	if s.Vcov != "model" && s.Vcov != "none" {
 		lines = append(lines, "Standard errors: "+Plain(s.Vcov))
 	}
+	if s.Excess > 0 {
+		lines = append(lines, fmt.Sprintf("Not the optimum: sgd stopped at a relative excess of %.1e", s.Excess))
+	}
 	if s.Profiled {
 		lines = append(lines, "Intervals: profile likelihood")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/objective"
 )
@@ -41,7 +42,11 @@ func (s *Scored) losses(ctx context.Context) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return objective.Losses(ctx, &f, s.Eta, s.Y, s.Weight)
+	be, err := backend.Open(backend.Go)
+	if err != nil {
+		return nil, err
+	}
+	return objective.OnEta(ctx, be, &f, objective.Loss, s.Eta, s.Y, s.Weight)
 }
 
 // DevianceResiduals returns each row's, for a model with one linear predictor.

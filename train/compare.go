@@ -15,8 +15,8 @@ import (
 // by an F test where the dispersion is estimated. They must have been fitted to the same rows.
 func Compare(a, b *model.Model) (model.Test, error) {
 	for _, m := range []*model.Model{a, b} {
-		if m == nil || m.Summary == nil || m.Summary.DFResidual == nil || m.Summary.Firth {
-			return model.Test{}, errors.New("the test needs plain maximum-likelihood fits: no penalty, and no --firth")
+		if m == nil || m.Summary == nil || m.Summary.DFResidual == nil || m.Summary.Firth || m.Summary.Excess > 0 {
+			return model.Test{}, errors.New("the test needs plain maximum-likelihood fits: no penalty, no --firth and no sgd")
 		}
 	}
 	if *a.Summary.DFResidual < *b.Summary.DFResidual {

@@ -59,10 +59,10 @@ type Config struct {
 	Holdout float64 // A stratified share of the rows to leave out, and to report on.
 	Seed    uint64  // For the holdout and for folds.
 
-	Solver  string  // "auto" (the default), "newton", "lbfgs" or "gd".
+	Solver  string  // "auto" (the default), "newton", "lbfgs", "gd", or "sgd", which stops short of the optimum.
 	Backend string  // "auto" (the default), "go", "cpu" or "cuda". A named one is never replaced.
 	Tol     float64 // Bound on the objective's relative excess over its minimum. Zero means 1e-8.
-	MaxIter int     // Zero chooses by the solver. Running out is an error.
+	MaxIter int     // Zero chooses by the solver. Running out is an error. For "sgd", the epochs.
 
 	// Progress, if not nil, is called as the work goes on, by one goroutine at a time.
 	Progress func(Progress)
@@ -112,7 +112,7 @@ func (c *Config) complete(penalised bool) error {
 	if c.Backend == "auto" {
 		c.Backend = ""
 	}
-	methods := []solve.Method{solve.Auto, solve.Newton, solve.LBFGS, solve.GradientDescent}
+	methods := []solve.Method{solve.Auto, solve.Newton, solve.LBFGS, solve.GradientDescent, sgd}
 	errorsAsked := c.Vcov != "" && c.Vcov != infer.None || c.Cluster != ""
 	for name, factor := range c.PenaltyFactors {
 		if !nonNegative(factor) {
@@ -135,6 +135,7 @@ func (c *Config) complete(penalised bool) error {
 		{!(c.Holdout >= 0 && c.Holdout < 1), "--holdout must be a share below 1, such as 0.2"},
 		{!(c.Tol > 0 && c.Tol < 1) || c.MaxIter < 0, "--tol must be between 0 and 1, and --max-iter positive"},
 		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests, residuals and --firth are for a fit with no penalty"},
+		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.HasTheta && f.Theta == 0), "standard errors, tests, residuals, --firth and estimating theta need an exact solver, not sgd"},
 		{c.Cluster != "" && c.Vcov != "" && c.Vcov != infer.HC0, "--cluster chooses its own standard errors; leave out --vcov"},
 		{c.Profile && (c.Cluster != "" || c.Vcov != "" && c.Vcov != infer.Model), "--profile goes with --vcov model"},
 		{c.Firth && (!f.Canonical() || f.Dispersion || f.Multiclass), "--firth is for the binomial family with the logit link, and poisson with the log link"},
@@ -144,7 +145,7 @@ func (c *Config) complete(penalised bool) error {
 	switch {
 	case c.Cluster != "":
 		c.Vcov = infer.Cluster
-	case penalised:
+	case penalised || c.Solver == sgd:
 		c.Vcov = infer.None
 	}
 	c.Vcov = cmp.Or(c.Vcov, infer.Model)

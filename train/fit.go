@@ -66,7 +66,7 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 		if j.Firth {
 			return problem.Firth(ctx, options)
 		}
-		return minimize(ctx, problem, start, options)
+		return j.minimize(ctx, problem, start, options)
 	})
 	if err != nil {
 		return nil, err
@@ -74,8 +74,10 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 	return j.conclude(ctx, problem, solution, 0)
 }
 
-func minimize(ctx context.Context, p *optimum.Problem, start []float64, options solve.Options) (solve.Result, error) {
-	if start == nil {
+func (j *job) minimize(ctx context.Context, p *optimum.Problem, start []float64, options solve.Options) (solve.Result, error) {
+	if j.Solver == sgd {
+		return j.trainByMinibatch(ctx, p)
+	} else if start == nil {
 		return p.Find(ctx, options)
 	}
 	return p.From(ctx, start, options)

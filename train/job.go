@@ -30,6 +30,7 @@ type job struct {
 	data    *load.Data
 	whole   *optimum.Problem
 	meter   objective.Meter
+	excess  float64 // Over the optimum, where sgd stopped.
 }
 
 // run loads the source, calls work, and releases the rows. No panic gets past it.

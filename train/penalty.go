@@ -175,7 +175,7 @@ func (j *job) fitPenalised(ctx context.Context, options solve.Options) (*Result,
 	refit := func(start []float64) (solve.Result, error) {
 		ridge := *p.Problem
 		ridge.Ridge = penalty.Ridge
-		return minimize(ctx, &ridge, start, options)
+		return j.minimize(ctx, &ridge, start, options)
 	}
 	switch {
 	case j.L1Ratio > 0:

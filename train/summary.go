@@ -19,7 +19,7 @@ func (j *job) summarize(ctx context.Context, m *model.Model, fit *infer.Fit, coe
 		Family: m.Family, Link: string(m.Link), Backend: fit.X.Backend.Name(), Target: m.Response.Label, Classes: m.Classes,
 		Rows: j.data.Count, Deviance: fit.Deviance, DFNull: fit.Observations, Vcov: j.Vcov, Statistic: "z", Level: j.Level,
 		Profiled: j.Profile, Firth: j.Firth, Lambda: j.Lambda, L1Ratio: j.L1Ratio, Objective: solution.Objective,
-		Iterations: solution.Iterations, Notes: j.data.Notes,
+		Iterations: solution.Iterations, Excess: j.excess, Notes: j.data.Notes,
 	}
 	if m.Summary = s; j.family.Dispersion {
 		s.Statistic = "t"

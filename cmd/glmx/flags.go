@@ -36,10 +36,10 @@ type modelFlags struct {
 	Standardize   bool               `group:"Penalty" help:"Penalise as if each column had variance 1."`
 	PenaltyFactor map[string]float64 `group:"Penalty" mapsep:"," placeholder:"NAME=F" help:"Multiply the penalty of a term or column."`
 
-	Solver  string  `group:"Solver" default:"auto" help:"auto, newton, lbfgs or gd."`
+	Solver  string  `group:"Solver" default:"auto" help:"auto, newton, lbfgs, gd, or sgd, which is not exact."`
 	Backend string  `group:"Solver" default:"auto" help:"auto, go, cpu or cuda."`
 	Tol     float64 `group:"Solver" placeholder:"T" help:"Bound on the objective's relative excess over its minimum. The default is 1e-8, and 3e-7 along a path."`
-	MaxIter int     `group:"Solver" placeholder:"N" help:"Running out of iterations is an error."`
+	MaxIter int     `group:"Solver" placeholder:"N" help:"Running out of iterations is an error. For sgd, the epochs."`
 	Seed    uint64  `group:"Solver" placeholder:"N" help:"For the holdout and for folds."`
 }
 

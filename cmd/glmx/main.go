@@ -29,18 +29,20 @@ Examples:
 	glmx cv data.parquet --target sold -o best.json`
 
 type commands struct {
-	Fit      fitCommand      `cmd:"" help:"Fit one model and print its summary."`
-	Predict  predictCommand  `cmd:"" help:"Write a row of predictions for each row of a table."`
-	Evaluate evaluateCommand `cmd:"" help:"Score a model on labelled rows."`
-	Summary  summaryCommand  `cmd:"" help:"Print a saved model's summary again."`
-	Compare  compareCommand  `cmd:"" help:"Test whether the larger of two nested models fits better."`
-	Test     testCommand     `cmd:"" help:"Test linear hypotheses about the coefficients (Wald)."`
-	Margins  marginsCommand  `cmd:"" help:"Print average marginal effects."`
-	Path     pathCommand     `cmd:"" help:"Fit a path of penalties."`
-	CV       cvCommand       `cmd:"" name:"cv" help:"Choose a penalty by cross-validation."`
-	Plot     plotCommand     `cmd:"" help:"Draw a model and its fit, as PNG or SVG."`
-	Report   reportCommand   `cmd:"" help:"Write an HTML page with the summary, the metrics and pictures."`
-	Backend  backendCommand  `cmd:"" help:"List the backends, or install one."`
+	Fit        fitCommand        `cmd:"" help:"Fit one model and print its summary."`
+	Predict    predictCommand    `cmd:"" help:"Write a row of predictions for each row of a table."`
+	Evaluate   evaluateCommand   `cmd:"" help:"Score a model on labelled rows."`
+	Summary    summaryCommand    `cmd:"" help:"Print a saved model's summary again."`
+	Compare    compareCommand    `cmd:"" help:"Test whether the larger of two nested models fits better."`
+	Test       testCommand       `cmd:"" help:"Test linear hypotheses about the coefficients (Wald)."`
+	Margins    marginsCommand    `cmd:"" help:"Print average marginal effects."`
+	Path       pathCommand       `cmd:"" help:"Fit a path of penalties."`
+	CV         cvCommand         `cmd:"" name:"cv" help:"Choose a penalty by cross-validation."`
+	Plot       plotCommand       `cmd:"" help:"Draw a model and its fit, as PNG or SVG."`
+	Report     reportCommand     `cmd:"" help:"Write an HTML page with the summary, the metrics and pictures."`
+	Export     exportCommand     `cmd:"" help:"Write a model as ONNX, for other runtimes."`
+	Backend    backendCommand    `cmd:"" help:"List the backends, or install one."`
+	Completion completionCommand `cmd:"" help:"Print a script for a shell's completion."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }

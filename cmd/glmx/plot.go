@@ -147,6 +147,7 @@ func (p *plotCommand) refit(ctx context.Context, c *console, m *model.Model, sou
 		return convergence(ctx, source, config)
 	}
 	path := train.PathConfig{Config: config, Ridge: config.Lambda > 0 && config.L1Ratio == 0}
+	path.Standardize = path.Standardize || config.Lambda == 0 // The fit chose no scale for a penalty.
 	path.Lambda, path.Firth, path.Progress = 0, false, c.progress.update
 	defer c.progress.clear()
 	if p.Kind == "path" {

@@ -114,11 +114,13 @@ func (m *Matrix) Unpack(grad, packed []float64) {
 	m.eachPacked(outputs, func(part, at, j int) { grad[j] = packed[part*outputs*m.Shape.Dense+at] })
 }
 
-// eachPacked visits the dense part last, since the table also has rows for its columns.
+// eachPacked gives each coefficient's part and place. The table's rows for dense columns are unused.
 func (m *Matrix) eachPacked(outputs int, visit func(part, at, j int)) {
 	for k := range outputs {
-		if m.Shape.Width > 0 {
-			for j := range m.Columns {
+		for j, place := 0, 0; m.Shape.Width > 0 && j < m.Columns; j++ {
+			if place < len(m.DenseColumns) && m.DenseColumns[place] == j {
+				place++
+			} else {
 				visit(1, j*outputs+k, k*m.Columns+j)
 			}
 		}

@@ -156,13 +156,9 @@ func (o *Objective) ValueOn(ctx context.Context, other *Objective, coef []float6
 	return (floats.Sum(losses) - other.saturated) / other.Total, err
 }
 
-// Losses returns the weight times half the unit deviance of rows whose eta is given, as a vector
-// for each output. It runs on the Go backend.
-func Losses(ctx context.Context, f *family.Spec, eta [][]float64, y, weight []float64) ([]float64, error) {
-	be, err := backend.Open(backend.Go)
-	if err != nil {
-		return nil, err
-	}
+// OnEta returns a quantity for rows whose eta is given, as a vector for each output. Of a quantity
+// that has a value for each output, it gives the first.
+func OnEta(ctx context.Context, be *backend.Backend, f *family.Spec, q Quantity, eta [][]float64, y, weight []float64) ([]float64, error) {
 	// Eta is a design with a column for each output, and the identity for coefficients.
 	outputs, builder := len(eta), design.NewBuilder(be, len(y), len(eta), 0, false)
 	columns, identity := make([]int, outputs), make([]float64, outputs*outputs)
@@ -176,14 +172,15 @@ func Losses(ctx context.Context, f *family.Spec, eta [][]float64, y, weight []fl
 	if err != nil {
 		return nil, err
 	}
+	defer x.Free()
 	o, err := New(ctx, x, f, outputs, Rows{Y: y, Weight: weight}, new(Meter))
 	if err != nil {
 		return nil, err
 	}
 	defer o.Free()
-	losses, err := o.ByRow(ctx, identity, Loss, 0)
+	values, err := o.ByRow(ctx, identity, q, 0)
 	if err != nil {
 		return nil, err
 	}
-	return losses[0], nil
+	return values[0], nil
 }

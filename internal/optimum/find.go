@@ -20,7 +20,7 @@ var (
 
 // Find minimizes the problem from scratch: from the null model, by way of a sample's optimum.
 func (p *Problem) Find(ctx context.Context, options solve.Options) (result solve.Result, err error) {
-	starts, err := p.nullStarts(ctx)
+	starts, err := p.NullStarts(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -114,8 +114,8 @@ func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64
 	return result.Coef, err
 }
 
-// nullStarts returns coefficients that give every row about the mean response, the best first.
-func (p *Problem) nullStarts(ctx context.Context) ([][]float64, error) {
+// NullStarts returns coefficients that give every row about the mean response, the best first.
+func (p *Problem) NullStarts(ctx context.Context) ([][]float64, error) {
 	zero := make([]float64, p.Size())
 	if p.Outputs > 1 {
 		return [][]float64{p.classShares(zero)}, nil

@@ -31,7 +31,7 @@ func NullDeviance(ctx context.Context, f *family.Spec, outputs int, rows objecti
 	defer o.Free()
 	p, starts := NewProblem(o, false), [][]float64{make([]float64, outputs)}
 	if intercept {
-		starts, _ = p.nullStarts(ctx) // With none, the result is NaN.
+		starts, _ = p.NullStarts(ctx) // With none, the result is NaN.
 	}
 	// With no offset, every built-in family's best constant is the mean.
 	if !intercept || rows.Offset == nil && !f.Custom {

@@ -118,6 +118,9 @@ func (p *Problem) Pick(x []float64) []float64 {
 	return free
 }
 
+// Unit is a change in eta that matters about as much as 1 does under a logit link.
+func (p *Problem) Unit() float64 { return p.unit }
+
 // Reach implements [solve.Problem].
 func (p *Problem) Reach(step []float64) float64 { return p.X.Reach(step) / p.unit }
 

@@ -1,0 +1,158 @@
+// Package head makes any family the last layer of a GoMLX network, with its loss and metrics in
+// the forms that GoMLX's Trainer expects. Its weights are ordinary variables, so optimizers and
+// checkpoints treat them like any others.
+package head
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/core/tensors"
+	ml "github.com/gomlx/gomlx/ml/model"
+	"github.com/gomlx/gomlx/ml/train/metric"
+	"github.com/gomlx/gomlx/support/exceptions"
+
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/model/term"
+)
+
+// A Head is a linear layer under a family's loss. The zero value is logistic.
+type Head struct {
+	Family family.Family
+	// Classes name the labels 0, 1, …. A multinomial head needs them.
+	Classes []string
+	// Start is a fitted model of numeric columns whose coefficients the layer starts from. Nil means zeros.
+	Start *model.Model
+}
+
+// From returns the head that starts as a fitted model of a built-in family.
+func From(m *model.Model) (Head, error) {
+	if m == nil || !m.Plain() {
+		return Head{}, errors.New("a head starts from a fitted model whose columns are plain numbers")
+	}
+	f, err := family.Named(m.Family, family.Parameters{Link: m.Link, Power: m.Power, Theta: m.Theta})
+	return Head{Family: f, Classes: m.Classes, Start: m}, err
+}
+
+func (h Head) outputs() int {
+	if h.Family.Spec().Multiclass {
+		return len(h.Classes)
+	}
+	return 1
+}
+
+// Layer maps x, which is [batch, features], to the linear predictor, [batch, outputs]. It keeps
+// the variables "weights", [outputs, features], and "biases" in the scope.
+func (h Head) Layer(scope *ml.Scope, x *graph.Node) *graph.Node {
+	if x.Rank() != 2 || h.outputs() == 0 {
+		exceptions.Panicf("a head takes [batch, features], not %s, and a multinomial one needs its Classes", x.Shape())
+	}
+	outputs, features := h.outputs(), x.Shape().Dim(1)
+	weights, biases := make([]float64, outputs*features), make([]float64, outputs)
+	if h.Start != nil {
+		if !h.Start.Plain() || len(h.Start.Coef) != len(weights) {
+			exceptions.Panicf("the head's start has %d coefficients of plain columns, and the layer needs %d", len(h.Start.Coef), len(weights))
+		}
+		weights, biases = h.Start.Coef, h.Start.Intercept
+	}
+	variable := func(name string, values []float64, dims ...int) *graph.Node {
+		start := tensors.FromFlatDataAndDimensions(slices.Clone(values), dims...)
+		if x.DType() != dtypes.Float64 {
+			start = tensors.FromFlatDataAndDimensions(convert[float32](values), dims...)
+		}
+		return graph.ConvertDType(scope.VariableWithValue(name, start).NodeValue(x), x.DType())
+	}
+	product := graph.Einsum("bf,of->bo", x, variable("weights", weights, outputs, features))
+	return graph.Add(product, graph.InsertAxes(variable("biases", biases, outputs), 0))
+}
+
+// Loss is a Trainer's loss function: the mean of the family's loss, up to a constant. Predictions[0]
+// is the layer's output. Labels[0] holds each row's response or class index, and labels[1], if
+// there is one, its weight. It is computed in float64, which the tails need.
+func (h Head) Loss(labels, predictions []*graph.Node) *graph.Node {
+	if s := h.Family.Spec(); s.Err != nil {
+		panic(s.Err)
+	} else if s.HasTheta && s.Theta == 0 {
+		exceptions.Panicf("a negative binomial head needs its theta")
+	}
+	eta := graph.Transpose(graph.ConvertDType(predictions[0], dtypes.Float64), 0, 1)
+	return graph.ConvertDType(weightedMean(h.Family.Loss(asRow(labels[0]), eta), labels), predictions[0].DType())
+}
+
+func asRow(x *graph.Node) *graph.Node {
+	return graph.Reshape(graph.ConvertDType(x, dtypes.Float64), 1, -1)
+}
+
+func weightedMean(x *graph.Node, labels []*graph.Node) *graph.Node {
+	if len(labels) == 1 {
+		return graph.ReduceAllMean(x)
+	}
+	return graph.Div(graph.ReduceAllSum(graph.Mul(x, asRow(labels[1]))), graph.ReduceAllSum(asRow(labels[1])))
+}
+
+// Mean maps the layer's output to the expected response, or to each class's probability.
+func (h Head) Mean(eta *graph.Node) *graph.Node {
+	if h.Family.Spec().Multiclass {
+		return graph.Softmax(eta, -1)
+	}
+	return graph.ConvertDType(family.Mean(h.Family.Link(), graph.ConvertDType(eta, dtypes.Float64)), eta.DType())
+}
+
+// Metrics returns new metrics for a Trainer: the accuracy for classes, and else the mean squared error.
+func (h Head) Metrics() []metric.Interface {
+	s, name, short, kind := h.Family.Spec(), "Mean squared error", "mse", metric.LossMetricType
+	if s.Binary || s.Multiclass {
+		name, short, kind = "Accuracy", "acc", metric.AccuracyMetricType
+	}
+	return []metric.Interface{metric.NewMeanMetric(name, short, kind, func(_ *ml.Scope, labels, predictions []*graph.Node) *graph.Node {
+		y, mean := asRow(labels[0]), h.Mean(predictions[0])
+		var score *graph.Node
+		switch {
+		case s.Multiclass:
+			score = asRow(graph.Equal(asRow(graph.ArgMax(mean, 1)), y))
+		case s.Binary:
+			score = graph.Where(graph.IsNonNegative(graph.AddScalar(asRow(mean), -0.5)), y, graph.OneMinus(y))
+		default:
+			score = graph.Square(graph.Sub(asRow(mean), y))
+		}
+		return graph.ConvertDType(weightedMean(score, labels), predictions[0].DType())
+	}, nil)}
+}
+
+// Model returns the layer in the given scope as a model of its inputs, which are called x1, x2, ….
+// It has no Summary, since no optimality test stands behind it.
+func (h Head) Model(scope *ml.Scope) (*model.Model, error) {
+	s := h.Family.Spec()
+	m := &model.Model{
+		Family: s.Name, Link: s.Link, Power: s.Power, Theta: s.Theta, Classes: h.Classes,
+		Response: model.Response{Label: "y", Columns: []string{"y"}},
+	}
+	if s.Binary && m.Classes == nil {
+		m.Classes = []string{"0", "1"}
+	} else if m.Classes == nil {
+		m.Response.Value = &term.Expr{Op: term.OpInput}
+	}
+	for name, values := range map[string]*[]float64{"weights": &m.Coef, "biases": &m.Intercept} {
+		variable := scope.GetVariable(name)
+		if variable == nil {
+			return nil, fmt.Errorf("the scope has no variable %q; pass the one that Layer was given, after a step of training", name)
+		}
+		tensor, err := variable.Value()
+		if err == nil {
+			*values, err = numbers(tensor)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for j := range len(m.Coef) / max(1, len(m.Intercept)) {
+		name := "x" + strconv.Itoa(j+1)
+		m.Inputs, m.Terms = append(m.Inputs, term.Input{Name: name}), append(m.Terms, term.Plain(name, j))
+	}
+	return m, m.Prepare()
+}
