@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"k8s.io/klog/v2"
 
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/report"
@@ -73,6 +75,7 @@ func (c *console) note(format string, args ...any) {
 }
 
 func main() {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // GoMLX also logs the errors that it returns.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, func() {
 		stop()

@@ -136,6 +136,9 @@ func MostlyNumeric(counts map[string]int) bool {
 		cells[kind] += count
 		values[kind]++
 	}
+	if values[1] == 1 && values[0] > 0 {
+		return false // One number beside words, as in 1 and "other", is a level.
+	}
 	return cells[1] >= cells[0] && values[1] >= values[0] || values[1] > 2*values[0]
 }
 

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gomlx/gomlx/core/graph"
+	"github.com/gomlx/gomlx/support/exceptions"
 
 	"github.com/glmx/glmx/model/link"
 )
@@ -151,7 +152,13 @@ var customFamilies atomic.Int64
 func New(name string, l link.Link, loss func(y, eta *graph.Node) *graph.Node, options ...Option) Family {
 	s := &Spec{
 		Name: name, Link: l, Key: fmt.Sprint("custom ", customFamilies.Add(1)),
-		Loss:    func(y, eta, _ *graph.Node) *graph.Node { return loss(y, eta) },
+		Loss: func(y, eta, _ *graph.Node) *graph.Node {
+			rows := loss(y, eta)
+			if rows == nil || !rows.Shape().Equal(eta.Shape()) {
+				exceptions.Panicf("the loss of family %q must have eta's shape: one value for each row, not their sum", name)
+			}
+			return rows
+		},
 		Support: Real, Custom: true, Err: l.Check(),
 	}
 	if _, taken := byName[name]; taken || name == "" || loss == nil {

@@ -209,19 +209,19 @@ func (e *exporter) mean(eta string) string {
 	}
 	// Its Exp stops short of overflow and underflow, which is harmless here, and may not keep a NaN.
 	exp := func(x string) string { return e.op("Where", e.op("Equal", x, x), e.op("Exp", x), x) }
-	switch one := e.number(1); e.Link {
+	switch e.Link {
 	case link.Logit:
-		return e.op("Div", one, e.op("Add", one, exp(e.op("Neg", eta))))
+		return e.op("Div", e.number(1), e.op("Add", e.number(1), exp(e.op("Neg", eta))))
 	case link.Probit:
 		return bell("Erf", 1/math.Sqrt2, 0.5)
 	case link.Cauchit:
 		return bell("Atan", 1, 1/math.Pi)
 	case link.CLogLog:
-		return e.op("Sub", one, exp(e.op("Neg", exp(eta))))
+		return e.op("Sub", e.number(1), exp(e.op("Neg", exp(eta))))
 	case link.Log:
 		return exp(eta)
 	case link.Inverse:
-		return e.op("Div", one, eta)
+		return e.op("Div", e.number(1), eta)
 	case link.Sqrt:
 		return e.op("Mul", eta, eta)
 	}

@@ -1,0 +1,61 @@
+// Package tabletest turns a table into text that a test can compare.
+package tabletest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/glmx/glmx/table"
+)
+
+// Describe reads the named columns, or all that are not row labels, as in `x: 1 NaN; g: "a" ""`.
+func Describe(ctx context.Context, source table.Source, names ...string) (string, error) {
+	reader, err := source.Open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer reader.Close()
+	var (
+		query   table.Query
+		columns [][]byte
+	)
+	for j, column := range reader.Header().Columns {
+		if names == nil && !column.Label || slices.Contains(names, column.Name) {
+			query.Columns, columns = append(query.Columns, table.Request{Column: j, Text: column.Text}), append(columns, []byte(column.Name+":"))
+		}
+	}
+	if reader.Header().Sparse > 0 {
+		columns = append(columns, []byte("sparse:"))
+	}
+	err = reader.Scan(ctx, query, func(chunk *table.Chunk) (func() error, error) {
+		return func() error { return appendChunk(columns, chunk, query) }, nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return string(bytes.Join(columns, []byte("; "))), nil
+}
+
+func appendChunk(columns [][]byte, chunk *table.Chunk, query table.Query) error {
+	for k, request := range query.Columns {
+		values, err := chunk.Column(k, new(table.Values))
+		if err != nil {
+			return err
+		}
+		levels := append([]string{""}, values.Levels...)
+		for i := range chunk.Rows {
+			if request.Text {
+				columns[k] = fmt.Appendf(columns[k], " %q", levels[values.Codes[i]+1])
+			} else {
+				columns[k] = fmt.Appendf(columns[k], " %v", values.Numbers[i])
+			}
+		}
+	}
+	for i, last := 0, len(columns)-1; chunk.Sparse != nil && i < chunk.Rows; i++ {
+		from, to := chunk.Sparse.Start[i], chunk.Sparse.Start[i+1]
+		columns[last] = fmt.Appendf(columns[last], " %v=%v", chunk.Sparse.Index[from:to], chunk.Sparse.Value[from:to])
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package parquet_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/glmx/glmx/table/internal/tabletest"
+	"github.com/glmx/glmx/table/parquet"
+)
+
+func TestEveryWriterGivesTheSameTable(t *testing.T) {
+	for _, name := range []string{"pandas.parquet", "polars.parquet", "duckdb.parquet", "plain-v2.parquet", "parts"} {
+		got, err := tabletest.Describe(t.Context(), parquet.File{Path: "testdata/" + name})
+		if got != `x: 1.5 NaN -2 4; g: "a" "b" "" "b"; y: 0 0 1 1` {
+			t.Errorf("%s: %s (%v)", name, got, err)
+		}
+	}
+}
+
+func TestTypes(t *testing.T) {
+	file := parquet.File{Path: "testdata/types.parquet"}
+	for _, want := range []string{
+		"i8: -3 NaN", "u32: 4e+09 1", "u64: 9.223372036854776e+18 1", "f16: 0.5 -2", "f32: NaN 0.25", "money: -12.34 0.1",
+		`flag: "true" ""`, `day: "2024-02-29" ""`, `stamp: "" "2024-02-29 13:05:00"`, "none: NaN NaN",
+	} {
+		name, _, _ := strings.Cut(want, ":")
+		if got, err := tabletest.Describe(t.Context(), file, name); got != want {
+			t.Errorf("%s (%v), want %s", got, err, want)
+		}
+	}
+	if _, err := tabletest.Describe(t.Context(), file, "list"); err == nil || !strings.Contains(err.Error(), "--features") {
+		t.Errorf("a column of lists: %v", err)
+	}
+}
+
+func TestDamagedFilesDoNotPanic(t *testing.T) {
+	whole, _ := os.ReadFile("testdata/polars.parquet")
+	rng, path, refused := rand.New(rand.NewPCG(1, 1)), filepath.Join(t.TempDir(), "t.parquet"), 0
+	for range 500 {
+		damaged := slices.Clone(whole)
+		damaged[rng.IntN(len(whole))] ^= 1 << rng.IntN(8)
+		if err := os.WriteFile(path, damaged, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := tabletest.Describe(t.Context(), parquet.File{Path: path}); err != nil {
+			if refused++; !strings.Contains(err.Error(), "t.parquet") {
+				t.Errorf("the error does not name the file: %v", err)
+			}
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}
+
+func ExampleFile() {
+	reader, err := parquet.File{Path: "testdata/parts"}.Open(context.Background())
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer reader.Close()
+	fmt.Println(reader.Header().Rows, "rows and", len(reader.Header().Columns), "columns")
+	// Output: 4 rows and 3 columns
+}
