@@ -20,6 +20,8 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    gocritic:
+      disabled-checks: [appendAssign, argOrder, ifElseChain]
     nolintlint:
       require-explanation: true
       require-specific: true

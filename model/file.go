@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/glmx/glmx/internal/atomicfile"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model/term"
 )
 
 const (
@@ -37,14 +39,19 @@ func checksum(compact []byte) string {
 
 // Write writes the model as versioned JSON.
 func (m *Model) Write(w io.Writer) error {
-	body, err := json.Marshal(m)
+	saved := *m
+	if m.Sparse {
+		saved.Terms = nil // They are just the inputs, and may be millions.
+	}
+	body, err := json.Marshal(&saved)
 	if err != nil {
 		return err
 	}
 	if len(body) > MaxFileSize-200 {
 		return fmt.Errorf("the model takes %s, and a model file holds at most %s", words.Bytes(float64(len(body))), words.Bytes(MaxFileSize))
 	}
-	_, err = fmt.Fprintf(w, "{\"format\":%q,\"version\":%d,\"sha256\":%q,\n\"model\":%s}\n", formatName, formatVersion, checksum(body), body)
+	head := fmt.Sprintf("{\"format\":%q,\"version\":%d,\"sha256\":%q,\n\"model\":", formatName, formatVersion, checksum(body))
+	_, err = io.Copy(w, io.MultiReader(strings.NewReader(head), bytes.NewReader(body), strings.NewReader("}\n")))
 	return err
 }
 
@@ -71,6 +78,9 @@ func Read(r io.Reader) (*Model, error) {
 	}
 	m := new(Model)
 	err := json.Unmarshal(body.Bytes(), m)
+	if m.Sparse {
+		m.Terms = term.PlainTerms(m.Inputs)
+	}
 	if err == nil {
 		err = m.Prepare()
 	}

@@ -17,6 +17,9 @@ func (m *Model) Linear(x []float64) float64 {
 	if len(m.Intercept) != 1 {
 		return math.NaN()
 	}
+	if m.plain && m.ready && len(x) == len(m.Coef) {
+		return m.Intercept[0] + dot(x, m.Coef)
+	}
 	return m.linear(x, 0)
 }
 
@@ -109,13 +112,17 @@ func (m *Model) linear(x []float64, output int) float64 {
 // dot keeps four sums, so that each addition need not wait for the last.
 func dot(x, coef []float64) float64 {
 	var s0, s1, s2, s3 float64
-	for ; len(x) >= 4 && len(coef) >= 4; x, coef = x[4:], coef[4:] {
-		s0, s1, s2, s3 = s0+x[0]*coef[0], s1+x[1]*coef[1], s2+x[2]*coef[2], s3+x[3]*coef[3]
+	coef = coef[:len(x)]
+	i := 0
+	for ; i+8 <= len(x); i += 8 {
+		a, b := (*[8]float64)(x[i:i+8]), (*[8]float64)(coef[i:i+8])
+		s0, s1 = s0+(a[0]*b[0]+a[4]*b[4]), s1+(a[1]*b[1]+a[5]*b[5])
+		s2, s3 = s2+(a[2]*b[2]+a[6]*b[6]), s3+(a[3]*b[3]+a[7]*b[7])
 	}
-	for i, v := range x {
-		s0 += v * coef[i]
+	for ; i < len(x); i++ {
+		s0 += x[i] * coef[i]
 	}
-	return s0 + s1 + s2 + s3
+	return (s0 + s1) + (s2 + s3)
 }
 
 // Level returns the index of a level of the given input, as a row holds it.

@@ -102,13 +102,7 @@ func CoefficientTable(s *model.Summary) (table Table, omitted string) {
 		}
 		omitted = fmt.Sprintf("Not shown: %d zeros and %d smaller coefficients; --json lists all.", zeros, len(s.Coefficients)-zeros-len(shown))
 	}
-	ratio := ""
-	switch {
-	case s.Link == "logit":
-		ratio = "Odds ratio"
-	case s.Link == "log":
-		ratio = "Ratio"
-	}
+	ratio := map[string]string{"logit": "Odds ratio", "log": "Ratio"}[s.Link]
 	return Estimates(shown, s, ratio), omitted
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
@@ -169,6 +170,7 @@ func (s *scanner) checkGap(x []float64, place string) error {
 func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) error {
 	b.room, b.inputs = roomPool.Get().(*[]float64), make([][]float64, len(s.requests))
 	*b.room = slices.Grow((*b.room)[:0], len(s.requests)*chunk.Rows)
+	memory.PreferHugePages((*b.room)[:cap(*b.room)])
 	return load.EachColumn(ctx, chunk, s.requests, func(j int, values table.Values) error {
 		input, column := s.model.Inputs[j], (*b.room)[j*chunk.Rows:(j+1)*chunk.Rows]
 		if b.inputs[j] = column; !input.Categorical() {

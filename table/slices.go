@@ -164,7 +164,7 @@ func (r *memoryReader) transpose(dst []float64, first, rows int) error {
 	x := r.x[first : first+rows]
 	for i, row := range x {
 		if len(row) != r.width {
-			return fmt.Errorf("X[%d] has %d values, and there are %d columns", first+i, len(row), r.width)
+			return fmt.Errorf("the row X[%d] has %d values, and there are %d columns", first+i, len(row), r.width)
 		}
 	}
 	i := 0

@@ -245,7 +245,7 @@ func (m *decimalMarks) observe(counts map[string]int, column string) {
 		if _, ok := cell.Number(text, text[mark]); !ok {
 			continue
 		}
-		other := byte('.' + ',' - text[mark])
+		other := '.' + ',' - text[mark]
 		either := false
 		if len(text)-mark == 4 {
 			_, either = cell.Grouped(text, other)

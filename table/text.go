@@ -115,7 +115,7 @@ func (s *textStream) fill(buffer []byte, size int) ([]byte, error) {
 	for !s.ended && len(buffer) < size {
 		n, err := s.reader.Read(buffer[len(buffer):size])
 		buffer = buffer[:len(buffer)+n]
-		if s.ended = err == io.EOF; err != nil && !s.ended { //nolint:errorlint // Readers return EOF bare.
+		if s.ended = err == io.EOF; err != nil && !s.ended {
 			return nil, s.readError(err)
 		}
 	}

@@ -203,7 +203,8 @@ func (cv *CV) choose(deviances [][]float64, weights []float64, oneSE bool) (int,
 			s.MeanDeviance += w / total * deviances[k][i]
 		}
 		for k, w := range weights {
-			s.StdError += w / total * math.Pow(deviances[k][i]-s.MeanDeviance, 2)
+			off := deviances[k][i] - s.MeanDeviance
+			s.StdError += w / total * off * off
 		}
 		if s.StdError = math.Sqrt(s.StdError / float64(len(weights)-1)); !nonNegative(s.StdError) {
 			return 0, fmt.Errorf("at strength %g a held-out row's mean leaves its range, so it has no deviance; use the family's default --link", s.Lambda)

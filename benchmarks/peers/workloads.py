@@ -121,7 +121,7 @@ class Maker:
 
     def multi(self) -> Problem:
         x = self._columns(200_000, 100, 0.8)
-        y = self.rng.gumbel(self._eta(x, 2, 10)).argmax(axis=1)
+        y = np.argmax(self.rng.gumbel(self._eta(x, 2, 10)), axis=1)
         return Problem(x, y, ("newton-cg", "lbfgs"), "multinomial", ridge=1e-5)
 
     def _zipf(self, count: int, size: int, start: int = 1) -> Array:

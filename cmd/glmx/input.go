@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/glmx/glmx/model"
@@ -41,6 +42,9 @@ func (f *inputFlags) format() string {
 
 func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, error) {
 	path, format := f.Data, f.format()
+	if info, err := os.Stat(path); err == nil && info.Size() > 16<<20 && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25) // The heap will be mostly numbers, which cost a collection nothing, and it should not double.
+	}
 	var stdin io.Reader
 	if path == "-" {
 		path, stdin = "", interruptible(ctx, c.in)

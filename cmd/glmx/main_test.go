@@ -155,7 +155,7 @@ func TestABrokenPluginLeavesAWorkingProgram(t *testing.T) {
 
 func TestUsersTextStaysText(t *testing.T) {
 	const name = "</text><script>alert(1)\x1b[2J"
-	data := file(t, "a.csv", name+",y\n1,=cmd()\n2,-1\n3,=cmd()\n4,-1\n0,-1")
+	data := file(t, "a.csv", name+",y\n1,-1\n2,-1\n3,=cmd()\n4,-1\n5,=cmd()")
 	out := func(name string) string { return filepath.Join(filepath.Dir(data), name) }
 	outputs := mustRun(t, "fit", data, "--target", "y", "-o", out("m.json"))
 	if predictions := mustRun(t, "predict", out("m.json"), data, "--threshold", "0.4"); !strings.Contains(predictions, ",'=cmd()\n") || !strings.Contains(predictions, ",-1\n") {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 )
@@ -43,8 +44,16 @@ func (p *predictCommand) Run(ctx context.Context, c *console) error {
 			return err
 		}
 		if err := score.Predict(ctx, m, source, options, func(run *score.Predictions) func() error {
-			text := format.rows(run)
-			return func() error { return write(text) }
+			const piece = 1 << 14 // A row group of Parquet can be millions of rows.
+			rows := len(run.Linear[0])
+			texts := make([][]byte, (rows+piece-1)/piece)
+			err := parallel.For(ctx, len(texts), func(_, k int) { texts[k] = format.rows(run, k*piece, min(rows, (k+1)*piece)) })
+			return func() error {
+				for k := 0; k < len(texts) && err == nil; k++ {
+					err = write(texts[k])
+				}
+				return err
+			}
 		}); err != nil {
 			return err
 		}
@@ -81,10 +90,10 @@ func newPredictionFormat(m *model.Model, options score.Options) *predictionForma
 	return f
 }
 
-func (f *predictionFormat) rows(run *score.Predictions) []byte {
-	text, cells := make([]byte, 0, len(run.Linear[0])*20*len(f.header)), []float64(nil)
-	for i, eta := range run.Linear[0] {
-		class := 0
+func (f *predictionFormat) rows(run *score.Predictions, first, end int) []byte {
+	text, cells := make([]byte, 0, (end-first)*20*len(f.header)), []float64(nil)
+	for i := first; i < end; i++ {
+		eta, class := run.Linear[0][i], 0
 		if cells = cells[:0]; f.model.Multinomial() {
 			for _, linear := range run.Linear {
 				cells = append(cells, linear[i])

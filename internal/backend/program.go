@@ -127,7 +127,7 @@ type Output struct {
 	buffer  compute.Buffer
 }
 
-func (o Output) acquire() (compute.Buffer, bool, error) { return o.buffer, false, nil }
+func (o Output) acquire() (compute.Buffer, bool, error) { return o.buffer, false, nil } //nolint:unparam // It implements Input.
 
 // Size is the number of values.
 func (o Output) Size() int { return o.tensor.Size() }

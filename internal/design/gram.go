@@ -100,7 +100,7 @@ func (m *Matrix) denseGram(ctx context.Context, weights []float64, places []int)
 	err := parallel.Each(ctx, len(panels), len(panels), func(_, worker int) error {
 		p := &panels[worker]
 		// Long runs of each column stream best from memory, as far as they all fit in L2 cache.
-		p.x, p.sum = linalg.New(n, min(m.Rows, linalg.Depth*max(1, min(8, 160/(n+1))))), linalg.New(n, n)
+		p.x, p.sum = linalg.New(n, linalg.Depth*max(1, min(8, 160/(n+1), m.Rows/8192))), linalg.New(n, n)
 		for _, sign := range signs {
 			for i := worker; i < len(spans) && ctx.Err() == nil; i += len(panels) {
 				p.take(m, spans[i], weights, sign, places)

@@ -56,13 +56,11 @@ func (l *loader) finishSparse(ctx context.Context, d *Data) (err error) {
 		if columns == term.MaxColumns {
 			return errTooManyColumns
 		}
-		name := strconv.Itoa(j)
-		l.model.Terms = append(l.model.Terms, term.Plain(name, len(l.model.Inputs)))
-		l.model.Inputs = append(l.model.Inputs, term.Input{Name: name})
+		l.model.Inputs = append(l.model.Inputs, term.Input{Name: strconv.Itoa(j)})
 		columnOf[j] = int32(columns)
 		columns++
 	}
-	l.model.Sparse, l.sparse = true, nil
+	l.model.Terms, l.model.Sparse, l.sparse = term.PlainTerms(l.model.Inputs), true, nil
 	d.X, err = design.NewSparse(ctx, l.backend, rows, columnOf, columns, l.formula.Intercept)
 	return err
 }

@@ -28,7 +28,7 @@ func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty, negligible f
 	q := quadratic{l.hessian, pick(l.coef), pick(l.grad), pick(penalty.L1), pick(penalty.Ridge)}
 	const rounds = 50
 	sweeps := 10 + len(l.set)/16 // About the price of a factorization.
-	for i := 0; i < rounds*sweeps; i++ {
+	for i := range rounds * sweeps {
 		swept := q.sweep()
 		if gain += swept; swept <= max(1e-6*gain, negligible) {
 			break

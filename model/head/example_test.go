@@ -51,7 +51,7 @@ func ExampleHead_Layer() {
 	rows := must(dataset.InMemoryFromData(backend, "counts", []any{x}, []any{counts})).BatchSize(5, true).Infinite(true)
 
 	network := func(scope *ml.Scope, x *graph.Node) *graph.Node {
-		hidden := graph.Tanh(layers.Dense(scope.In("hidden"), x, true, 16))
+		hidden := graph.Tanh(layers.NewDense(scope.In("hidden"), x, 16).Done())
 		return poisson.Layer(scope.In("head"), hidden)
 	}
 	trainer := mltrain.NewTrainer(backend, store, network, poisson.Loss, optimizer.Adam().LearningRate(0.02).Done(), nil, poisson.Metrics())

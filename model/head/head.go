@@ -151,8 +151,8 @@ func (h Head) Model(scope *ml.Scope) (*model.Model, error) {
 		}
 	}
 	for j := range len(m.Coef) / max(1, len(m.Intercept)) {
-		name := "x" + strconv.Itoa(j+1)
-		m.Inputs, m.Terms = append(m.Inputs, term.Input{Name: name}), append(m.Terms, term.Plain(name, j))
+		m.Inputs = append(m.Inputs, term.Input{Name: "x" + strconv.Itoa(j+1)})
 	}
+	m.Terms = term.PlainTerms(m.Inputs)
 	return m, m.Prepare()
 }

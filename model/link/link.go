@@ -34,9 +34,10 @@ func (l Link) Check() error {
 
 // Mean returns mu for the given eta.
 func (l Link) Mean(eta float64) float64 {
-	switch l {
-	case Logit:
+	if l == Logit { // Ahead of the switch, which searches through strings.
 		return 1 / (1 + math.Exp(-eta))
+	}
+	switch l {
 	case Probit:
 		return math.Erfc(-eta/math.Sqrt2) / 2
 	case CLogLog:

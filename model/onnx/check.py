@@ -59,7 +59,7 @@ def check(glmx: str, fit: list[str], feeds: dict[str, np.ndarray], rows: Path) -
     columns = [j for j, name in enumerate(header) if name.startswith(("probability", "mean"))]
     want = np.array([[float(row[j] or "nan") for j in columns] for row in body]).squeeze()
     same_classes = "class" not in got or list(got["class"]) == [row[-1] for row in body]
-    return same_classes and agree(got.get("probability", got.get("mean")), want)
+    return same_classes and agree(got["mean" if "mean" in got else "probability"], want)
 
 
 def main() -> int:

@@ -64,6 +64,15 @@ func Plain(name string, input int) Term {
 	return Term{{Label: name, Value: &Expr{Op: OpInput, Input: input}}}
 }
 
+// PlainTerms returns a term for each input.
+func PlainTerms(inputs []Input) []Term {
+	terms := make([]Term, len(inputs))
+	for i, input := range inputs {
+		terms[i] = Plain(input.Name, i)
+	}
+	return terms
+}
+
 // PlainInput returns the index of the input that the term is, if it is just that.
 func (t Term) PlainInput() (input int, ok bool) {
 	if len(t) != 1 || t[0].Value == nil || t[0].Basis != nil || t[0].Value.Op != OpInput {

@@ -109,10 +109,8 @@ func (f *Figure) line(name string, series int, points plotter.XYs) *plotter.Line
 }
 
 // guide draws a line to compare with.
-func (f *Figure) guide(name string, from, to plotter.XY) *plotter.Line {
-	l := f.line(name, 0, plotter.XYs{from, to})
-	l.LineStyle = draw.LineStyle{Color: grey, Width: 0.8, Dashes: []vg.Length{3, 3}}
-	return l
+func (f *Figure) guide(name string, from, to plotter.XY) {
+	f.line(name, 0, plotter.XYs{from, to}).LineStyle = draw.LineStyle{Color: grey, Width: 0.8, Dashes: []vg.Length{3, 3}}
 }
 
 func (f *Figure) scatter(name string, series int, points plotter.XYs) *plotter.Scatter {
@@ -205,7 +203,7 @@ func (f *Figure) draw(canvas vg.CanvasSizer, face *opentype.Font) {
 	p.Title.TextStyle.Font.Size, p.X.Tick.Label.Font.Size, p.Y.Tick.Label.Font.Size = fontSize+2, fontSize-1, fontSize-1
 	whole := draw.New(canvas)
 	whole.SetColor(color.White)
-	whole.Fill(whole.Rectangle.Path())
+	whole.Fill(whole.Path())
 	area := draw.Crop(whole, 8, -12, 8, -8)
 	legend.Top, legend.Left, legend.Padding = true, true, 3
 	for _, e := range f.legend {

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,25 @@ import (
 	"github.com/glmx/glmx/table"
 )
 
+// A field is a column at the top of the schema.
+type field struct {
+	*pq.Column
+	half bool // It is FLOAT16, which the library takes for plain bytes.
+}
+
+func fieldsOf(file *pq.File) (fields []field) {
+	halves := map[string]bool{}
+	for _, element := range file.Metadata().Schema {
+		if _, ok := element.LogicalType.Value.(*format.Float16Type); ok {
+			halves[element.Name] = true
+		}
+	}
+	for _, column := range file.Root().Columns() {
+		fields = append(fields, field{column, column.Leaf() && halves[column.Name()]})
+	}
+	return fields
+}
+
 func logicalType(t pq.Type) any {
 	if logical := t.LogicalType(); logical != nil {
 		return logical.Value
@@ -26,12 +46,12 @@ func logicalType(t pq.Type) any {
 }
 
 // isText reports whether the column's values are levels, as they would be in a CSV file.
-func isText(column *pq.Column) bool {
-	if !column.Leaf() {
-		return true
+func isText(column field) bool {
+	if !column.Leaf() || column.half {
+		return !column.half
 	}
 	switch logicalType(column.Type()).(type) {
-	case *format.DecimalType, *format.Float16Type, *format.NullType:
+	case *format.DecimalType, *format.NullType:
 		return false
 	case *format.DateType, *format.TimestampType, *format.TimeType:
 		return true
@@ -40,13 +60,16 @@ func isText(column *pq.Column) bool {
 }
 
 // isInteger marks the columns whose levels must not pass through a float64, which would merge long identifiers.
-func isInteger(column *pq.Column) bool {
+func isInteger(column field) bool {
+	if !column.Leaf() {
+		return false
+	}
 	_, decimal := logicalType(column.Type()).(*format.DecimalType)
 	return column.Type().Kind() == pq.Int64 && !decimal
 }
 
 // readColumn decodes one column of a row group into dst's codes, or its numbers.
-func readColumn(dst *table.Values, group pq.RowGroup, column *pq.Column, text bool) (err error) {
+func readColumn(dst *table.Values, group pq.RowGroup, column field, text bool) (err error) {
 	if !column.Leaf() || column.Repeated() {
 		return errors.New("it holds lists or records; flatten it, or leave it out with --features")
 	}
@@ -58,7 +81,7 @@ func readColumn(dst *table.Values, group pq.RowGroup, column *pq.Column, text bo
 		got = len(dst.Codes)
 	} else {
 		dst.Numbers, err = readPages(dst.Numbers, chunk, math.NaN(), func(numbers []float64, page pq.Page) ([]float64, error) {
-			return appendNumbers(numbers, page, column.Type())
+			return appendNumbers(numbers, page, column.Type(), column.half)
 		})
 		got = len(dst.Numbers)
 	}
@@ -88,7 +111,9 @@ func readPages[T any](dst []T, chunk pq.ColumnChunk, gap T, decode func([]T, pq.
 			dst, err = decode(dst, page)
 		} else {
 			if dictionary == nil {
-				dictionary, err = decode(nil, page.Dictionary().Page())
+				if dictionary, err = decode(nil, page.Dictionary().Page()); err != nil {
+					return dst, err
+				}
 			}
 			data := page.Data()
 			for _, i := range data.Int32()[:page.NumValues()-page.NumNulls()] {
@@ -127,15 +152,13 @@ func appendAs[T int32 | int64 | uint32 | uint64 | float32](dst []float64, values
 	return dst
 }
 
-func appendNumbers(dst []float64, page pq.Page, t pq.Type) ([]float64, error) {
-	divisor, unsigned, half := 1.0, false, false
+func appendNumbers(dst []float64, page pq.Page, t pq.Type, half bool) ([]float64, error) {
+	divisor, unsigned := 1.0, false
 	switch logical := logicalType(t).(type) {
 	case *format.DecimalType:
 		divisor = math.Pow10(int(logical.Scale))
 	case *format.IntType:
 		unsigned = !logical.IsSigned
-	case *format.Float16Type:
-		half = true
 	}
 	switch data, kind := page.Data(), t.Kind(); {
 	case kind == pq.Double:
@@ -151,13 +174,17 @@ func appendNumbers(dst []float64, page pq.Page, t pq.Type) ([]float64, error) {
 	case kind == pq.Int64:
 		return appendAs(dst, data.Int64(), divisor), nil
 	}
+	if half {
+		data := page.Data()
+		raw, _ := data.Data()
+		for pair := range slices.Chunk(raw, 2) {
+			dst = append(dst, float64(float16.Frombits(binary.LittleEndian.Uint16(pair)).Float32()))
+		}
+		return dst, nil
+	}
 	var whole, wrap big.Int
 	err := eachValue(page, func(v pq.Value) error {
 		raw := v.ByteArray()
-		if half {
-			dst = append(dst, float64(float16.Frombits(uint16(raw[0])|uint16(raw[1])<<8).Float32()))
-			return nil
-		}
 		if whole.SetBytes(raw); len(raw) > 0 && raw[0] >= 0x80 { // A decimal, in two's complement.
 			whole.Sub(&whole, wrap.Lsh(big.NewInt(1), uint(8*len(raw))))
 		}

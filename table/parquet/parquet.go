@@ -126,7 +126,7 @@ func (r *reader) describe() {
 	if text, ok := first.meta.Lookup("pandas"); ok {
 		_ = json.Unmarshal([]byte(text), &pandas) // Without it, the index is just a column.
 	}
-	for _, column := range first.meta.Root().Columns() {
+	for _, column := range fieldsOf(first.meta) {
 		name := column.Name()
 		r.header.Columns = append(r.header.Columns, table.Column{
 			Name: name, Text: isText(column), Label: slices.Contains(pandas.Index, any(name)),
@@ -162,7 +162,7 @@ func (r *reader) Close() error {
 // a large group is never in memory twice.
 func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visitor) error {
 	parts, group, before := r.parts, 0, 0
-	var columns map[string]*pq.Column
+	var columns map[string]field
 	// One worker is enough: visitors spread a chunk's columns over the cores.
 	return table.Pump(ctx, 1, func(int) (decode func() (*table.Chunk, error), err error) {
 		for len(parts) > 0 && group == len(parts[0].meta.RowGroups()) {
@@ -177,8 +177,8 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 			if p.content.File, err = os.Open(p.path); err != nil {
 				return nil, err
 			}
-			columns = map[string]*pq.Column{}
-			for _, column := range p.meta.Root().Columns() {
+			columns = map[string]field{}
+			for _, column := range fieldsOf(p.meta) {
 				columns[column.Name()] = column
 			}
 		}
@@ -188,7 +188,7 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 	}, visit)
 }
 
-func (r *reader) chunk(p *part, group pq.RowGroup, columns map[string]*pq.Column, before int, query table.Query) *table.Chunk {
+func (r *reader) chunk(p *part, group pq.RowGroup, columns map[string]field, before int, query table.Query) *table.Chunk {
 	path := p.path
 	c := &table.Chunk{Rows: int(group.NumRows()), Locate: func(row int) string { return fmt.Sprintf("%s row %d", path, before+row+1) }}
 	c.Column = func(k int, scratch *table.Values) (table.Values, error) {
@@ -196,9 +196,9 @@ func (r *reader) chunk(p *part, group pq.RowGroup, columns map[string]*pq.Column
 		name := r.header.Columns[request.Column].Name
 		scratch.Reset()
 		column, text := columns[name], true
-		if value, ok := p.partition[name]; column == nil && ok {
+		if value, ok := p.partition[name]; column.Column == nil && ok {
 			scratch.Codes = append(scratch.Codes, slices.Repeat([]int32{scratch.Code(value)}, c.Rows)...)
-		} else if column == nil {
+		} else if column.Column == nil {
 			return table.Values{}, fmt.Errorf("%s lacks the column %s, which other parts have", path, words.Quote(name))
 		} else {
 			text = isText(column) || request.Text && isInteger(column)

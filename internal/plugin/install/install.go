@@ -67,7 +67,7 @@ func Run(ctx context.Context, release plugin.Release, options Options) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch) //nolint:errcheck // A leftover does no harm.
+	defer os.RemoveAll(scratch)
 	staged, manifest := filepath.Join(scratch, "new"), map[string]uint32{}
 	for _, wheel := range release.Wheels {
 		archive := filepath.Join(scratch, "wheel.zip")
