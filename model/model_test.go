@@ -96,7 +96,7 @@ func TestScoringNeedsOnlyTheStandardLibrary(t *testing.T) {
 	}
 }
 
-func BenchmarkProbability(b *testing.B) {
+func BenchmarkScore(b *testing.B) {
 	m, x := &model.Model{Family: "binomial", Link: link.Logit, Intercept: []float64{0.1}}, make([]float64, 50)
 	for j := range x {
 		name := strconv.Itoa(j)
@@ -106,9 +106,13 @@ func BenchmarkProbability(b *testing.B) {
 	if err := m.Prepare(); err != nil {
 		b.Fatal(err)
 	}
-	b.ReportAllocs()
-	for b.Loop() {
-		m.Probability(x)
+	for name, score := range map[string]func([]float64) float64{"linear": m.Linear, "probability": m.Probability} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				score(x)
+			}
+		})
 	}
 }
 
