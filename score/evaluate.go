@@ -54,6 +54,7 @@ func Read(ctx context.Context, m *model.Model, source table.Source, options Opti
 	if err != nil {
 		return nil, err
 	}
+	var faults []fault
 	err = s.reader.Scan(ctx, s.Query, func(chunk *table.Chunk) (func() error, error) {
 		b, err := s.score(ctx, chunk)
 		if err != nil {
@@ -62,6 +63,7 @@ func Read(ctx context.Context, m *model.Model, source table.Source, options Opti
 		commit, err := s.Visit(ctx, chunk)
 		return func() error {
 			defer b.release()
+			faults = append(faults, b.faults...)
 			for k := range scored.Eta {
 				scored.Eta[k] = append(scored.Eta[k], b.eta[k]...)
 			}
@@ -80,9 +82,17 @@ func Read(ctx context.Context, m *model.Model, source table.Source, options Opti
 	for i, eta := range scored.Eta[0] {
 		gap[i] = math.IsNaN(eta)
 	}
+	for _, f := range faults {
+		gap[f.row] = false
+	}
 	labels, err := labeller.Read(gap)
 	if err != nil {
 		return nil, err
+	}
+	for _, f := range faults {
+		if labels.Weight[f.row] > 0 {
+			return nil, f.explain()
+		}
 	}
 	scored.Y, scored.Weight, scored.Dropped = labels.Y, labels.Weight, labels.Count.Dropped
 	return scored, nil

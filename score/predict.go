@@ -40,6 +40,9 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 			return nil, err
 		}
 		defer b.release()
+		if b.faults != nil {
+			return nil, b.faults[0].explain()
+		}
 		p := &Predictions{First: chunk.First, Linear: b.eta}
 		if options.Level > 0 {
 			s.addIntervals(p, b)

@@ -89,7 +89,19 @@ type batch struct {
 	inputs [][]float64 // Nil if the rows are sparse.
 	eta    [][]float64 // NaN in a row that lacks a value.
 	room   *[]float64
+
+	unseen []table.Values // For each input that has a level that the fit never saw.
+	faults []fault
 }
+
+// A fault is a row that has all its values and yet no prediction. It matters only if the row is used.
+type fault struct {
+	row     int
+	explain func() error
+}
+
+// unseenLevel is the index of a level that the fit never saw.
+const unseenLevel = -1
 
 var roomPool = sync.Pool{New: func() any { return new([]float64) }}
 
@@ -134,8 +146,9 @@ func (s *scanner) score(ctx context.Context, chunk *table.Chunk) (*batch, error)
 			}
 		}
 		if v := b.eta[len(b.eta)-1][i]; math.IsNaN(v) || math.IsInf(v, 0) {
-			if err := s.checkGap(b.row(x, i), chunk.Locate(i)); err != nil {
-				return nil, err
+			if !slices.ContainsFunc(b.row(x, i), math.IsNaN) {
+				row, unseen, locate := slices.Clone(x), b.unseen, chunk.Locate
+				b.faults = append(b.faults, fault{chunk.First + i, func() error { return s.explain(row, unseen, i, locate(i)) }})
 			}
 			for k := range b.eta {
 				b.eta[k][i] = math.NaN()
@@ -145,12 +158,16 @@ func (s *scanner) score(ctx context.Context, chunk *table.Chunk) (*batch, error)
 	return b, nil
 }
 
-// checkGap explains a row that has no prediction, unless it just lacks a value.
-func (s *scanner) checkGap(x []float64, place string) error {
-	if slices.ContainsFunc(x, math.IsNaN) {
-		return nil
-	}
+// explain says why the inputs x, from row i of a chunk, have no prediction.
+func (s *scanner) explain(x []float64, unseen []table.Values, i int, place string) error {
 	m := s.model
+	for j, input := range m.Inputs {
+		if input.Categorical() && x[j] == unseenLevel {
+			level := unseen[j].Levels[unseen[j].Codes[i]]
+			return fmt.Errorf("%s: column %s has the level %s, which the fit never saw; correct it, or pass --unseen reference; %s",
+				place, words.Quote(input.Name), words.Quote(level), words.Suggest(level, input.Levels))
+		}
+	}
 	for _, t := range m.Terms {
 		if _, value := t.Entry(x, 0); math.IsNaN(value) || math.IsInf(value, 0) {
 			return fmt.Errorf("%s: %s is %g; correct the row, or empty the cell", place, words.Quote(t.Label()), value)
@@ -169,6 +186,9 @@ func (s *scanner) checkGap(x []float64, place string) error {
 
 func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) error {
 	b.room, b.inputs = roomPool.Get().(*[]float64), make([][]float64, len(s.requests))
+	if !s.model.Plain() {
+		b.unseen = make([]table.Values, len(s.requests))
+	}
 	*b.room = slices.Grow((*b.room)[:0], len(s.requests)*chunk.Rows)
 	memory.PreferHugePages((*b.room)[:cap(*b.room)])
 	return load.EachColumn(ctx, chunk, s.requests, func(j int, values table.Values) error {
@@ -177,20 +197,19 @@ func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) 
 			copy(column, values.Numbers)
 			return nil
 		}
-		const unseen = -1
 		indexOf := []float64{math.NaN()}
 		for _, level := range values.Levels {
 			index, seen := s.model.Level(j, level)
 			if !seen && !s.options.UnseenAsReference {
-				index = unseen
+				index = unseenLevel
 			}
 			indexOf = append(indexOf, float64(index))
 		}
 		for i, code := range values.Codes {
-			if column[i] = indexOf[code+1]; column[i] == unseen {
-				return fmt.Errorf("%s: column %s has the level %s, which the fit never saw (%s); correct it, or pass --unseen reference",
-					chunk.Locate(i), words.Quote(input.Name), words.Quote(values.Levels[code]), words.Suggest(values.Levels[code], input.Levels))
-			}
+			column[i] = indexOf[code+1]
+		}
+		if slices.Contains(indexOf, unseenLevel) {
+			b.unseen[j] = table.Values{Codes: slices.Clone(values.Codes), Levels: slices.Clone(values.Levels)}
 		}
 		return nil
 	})

@@ -2,7 +2,7 @@
 suppressMessages(library(glmnet))
 input <- lapply(c(x = "x", y = "y", lambda = "lambda", folds = "folds"), function(f) readBin(f, double(), file.size(f) / 8))
 x <- matrix(input$x, nrow = length(input$y))
-glmnet.control(fdev = 0, devmax = 1) # So that it does not end the path early.
+invisible(glmnet.control(fdev = 0, devmax = 1)) # So that it does not end the path early.
 invisible(glmnet(x[1:100, 1:3], input$y[1:100], family = "binomial")) # Loads its code.
 settings <- list(quote(x), input$y, family = "binomial", lambda = input$lambda, standardize = FALSE, maxit = 1e8,
                  thresh = as.numeric(commandArgs(TRUE)[1]))

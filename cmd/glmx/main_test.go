@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image/png"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,6 +88,18 @@ func TestPredictionReadsColumnsAsTheFitDid(t *testing.T) {
 	want := map[string]any{"mean": []any{3.0, "", 1.0, 15.0}}
 	if found := differences("", want, decode(t, stdout), 1e-12); found != nil {
 		t.Error(found, stderr)
+	}
+}
+
+func TestEvaluationSkipsTheRowsThatTheFitSkipped(t *testing.T) {
+	const rows = "g,t,w,y\na,1,1,no\na,1,1,yes\nb,1,1,no\nb,1,1,yes\nc,1,1,maybe\nd,0,0,no\n"
+	data, saved := file(t, "a.csv", rows), filepath.Join(t.TempDir(), "m.json")
+	mustRun(t, "fit", data, "--target", "y", "--classes", "no,yes", "--exposure", "t", "--weights", "w", "-o", saved)
+	if found := differences("", map[string]any{"rows": 4.0, "log_loss": math.Ln2}, decode(t, mustRun(t, "evaluate", saved, data, "--json")), 1e-12); found != nil {
+		t.Error(found)
+	}
+	if _, stderr, status := glmx(t, rows+"c,1,1,no", "evaluate", saved, "-"); status != failed || !strings.Contains(stderr, `line 8: column "g" has the level "c"`) {
+		t.Errorf("status %d: %s", status, stderr)
 	}
 }
 

@@ -105,11 +105,6 @@ func (m *Matrix) Free() {
 	}
 }
 
-// Upload copies the blocks to a GPU, as far as they fit.
-func (m *Matrix) Upload(ctx context.Context) error {
-	return parallel.Each(ctx, m.Backend.Workers, len(m.Blocks), func(_, i int) error { return m.Blocks[i].Dense.Upload() })
-}
-
 // Numbers counts the values that a pass reads.
 func (m *Matrix) Numbers() float64 {
 	return float64(m.Rows*m.Shape.Dense) + float64(len(m.Blocks)*m.Shape.Segments*m.Shape.Width)

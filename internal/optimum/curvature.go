@@ -47,7 +47,7 @@ func (p *Problem) Curvature(ctx context.Context, coef []float64) (solve.Curvatur
 	columns := p.columnsOf(p.Free)
 	plan := p.planHessian(len(p.Free), len(columns), p.Exact)
 	switch needed := p.Exact || p.Ridge == nil && !p.rough; {
-	case p.Outputs > 1 && plan.cost > 4 && len(columns) <= 4000 && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
+	case p.Outputs > 1 && (plan.cost > 4 || p.rough) && len(columns) <= 4000 && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
 		return p.kronecker(ctx, coef, columns)
 	case !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > 6000):
 		return solve.Curvature{}, nil

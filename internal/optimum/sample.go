@@ -114,7 +114,9 @@ func (p *Problem) subsample(ctx context.Context) (_ *Problem, free func(), err e
 		return nil, nil, nil
 	}
 	if p.X.Backend.Remote() {
-		if !p.GramOnDevice() {
+		// A thinned objective has no values by row, so its Curvature must come whole from the device.
+		columns := p.columnsOf(p.Free)
+		if !p.GramOnDevice() || len(columns) > 1000 || !p.isRectangular(columns) {
 			return nil, nil, nil
 		}
 		thinned, err := p.thinned(ctx)
