@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -23,8 +24,8 @@ const (
 	MaxFileSize = 1 << 30
 )
 
-// envelope is the file. Its checksum covers the model's tokens and not the space between them, so
-// the file may be indented or have its line ends changed.
+// envelope is the file. Its checksum covers the model's canonical form (RFC 8785), so the file may
+// be indented, or stored by a database that reorders its keys.
 type envelope struct {
 	Format  string          `json:"format"`
 	Version int             `json:"version"`
@@ -32,8 +33,8 @@ type envelope struct {
 	Model   json.RawMessage `json:"model"`
 }
 
-func checksum(compact []byte) string {
-	sum := sha256.Sum256(compact)
+func checksum(canonical []byte) string {
+	sum := sha256.Sum256(canonical)
 	return hex.EncodeToString(sum[:])
 }
 
@@ -44,6 +45,9 @@ func (m *Model) Write(w io.Writer) error {
 		saved.Terms = nil // They are just the inputs, and may be millions.
 	}
 	body, err := json.Marshal(&saved)
+	if err == nil {
+		err = (*jsontext.Value)(&body).Canonicalize()
+	}
 	if err != nil {
 		return err
 	}
@@ -72,12 +76,12 @@ func Read(r io.Reader) (*Model, error) {
 	case file.Version > formatVersion:
 		return nil, fmt.Errorf("the model file has format version %d, and this glmx reads up to %d; upgrade glmx", file.Version, formatVersion)
 	}
-	var body bytes.Buffer
-	if json.Compact(&body, file.Model) != nil || checksum(body.Bytes()) != file.SHA256 {
+	body := jsontext.Value(file.Model)
+	if checksum(body) != file.SHA256 && (body.Canonicalize() != nil || checksum(body) != file.SHA256) {
 		return nil, errors.New("the model file was edited or damaged, so that its checksum fails; copy or fit it again")
 	}
 	m := new(Model)
-	err := json.Unmarshal(body.Bytes(), m)
+	err := json.Unmarshal(body, m)
 	if m.Sparse {
 		m.Terms = term.PlainTerms(m.Inputs)
 	}

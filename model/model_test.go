@@ -65,8 +65,9 @@ func TestDamagedFilesAreNamedAsSuch(t *testing.T) {
 			t.Errorf("error %v, want %q", err, want)
 		}
 	}
-	if _, err := model.Read(strings.NewReader(strings.ReplaceAll(text, `,"`, ",\r\n  \""))); err != nil {
-		t.Errorf("an indented file: %v", err)
+	respelt := strings.NewReplacer(`"df_null":239`, `"df_null" :	2.39e2`, `"dropped":0,"used":240`, `"used":240,"dropped":0`).Replace(text)
+	if _, err := model.Read(strings.NewReader(respelt)); err != nil || len(respelt) != len(text)+5 {
+		t.Errorf("the same JSON, spelt otherwise: %v", err)
 	}
 }
 

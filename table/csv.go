@@ -121,10 +121,10 @@ func (p *csvParser) parse(piece piece) (*Chunk, error) {
 		}
 	}
 	var lines lineMap
-	rows := 0
+	rows, filled := 0, 0
 	for at, line := 0, piece.line; at < len(text); {
-		next, empty := p.emptyRecord(text, at)
-		if !empty {
+		next, emptyCells := p.emptyRecord(text, at)
+		if emptyCells == 0 || p.query.EveryRow && emptyCells >= p.width {
 			var err error
 			if next, err = p.parseRecord(text, at, rows, line); err != nil {
 				return nil, err
@@ -132,8 +132,14 @@ func (p *csvParser) parse(piece piece) (*Chunk, error) {
 			lines.add(rows, line)
 			rows++
 		}
+		if emptyCells == 0 {
+			filled = rows
+		}
 		line += bytes.Count(text[at:next], newline)
 		at = next
+	}
+	if piece.last {
+		rows = filled // Spreadsheets leave empty rows at the end, and nothing lines up after them.
 	}
 	return &Chunk{Rows: rows, Locate: lines.locator(p.name), Column: func(k int, _ *Values) (Values, error) {
 		request := p.query.Columns[k]
@@ -144,15 +150,17 @@ func (p *csvParser) parse(piece piece) (*Chunk, error) {
 	}}, nil
 }
 
-// emptyRecord reports whether the record at text[at:] is to be skipped, and where it ends.
-func (p *csvParser) emptyRecord(text []byte, at int) (next int, empty bool) {
-	for cells := 1; ; cells++ {
+// emptyRecord returns the end and the cells of the record at text[at:] if all are empty, and else zeros.
+func (p *csvParser) emptyRecord(text []byte, at int) (next, cells int) {
+	for cells = 1; ; cells++ {
 		at = p.skipSpace(text, at)
 		if text[at] == '"' && text[at+1] == '"' {
 			at = p.skipSpace(text, at+2)
 		}
-		if at++; text[at-1] != p.separator {
-			return at, text[at-1] == p.dialect.newline && (!p.query.EveryRow || cells < p.width)
+		if at++; text[at-1] == p.dialect.newline {
+			return at, cells
+		} else if text[at-1] != p.separator {
+			return 0, 0
 		}
 	}
 }

@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -33,6 +34,9 @@ func (l LIBSVM) Open(context.Context) (Reader, error) {
 	s, err := openText(l.Path, l.Reader, "")
 	if err != nil {
 		return nil, err
+	}
+	if s.ended && len(bytes.TrimSpace(s.pending)) == 0 {
+		return nil, errors.Join(fmt.Errorf("%s is empty: it has no rows", s.name), s.Close())
 	}
 	entries := float64(bytes.Count(s.pending, []byte{':'})) / float64(1+bytes.Count(s.pending, []byte{s.newline}))
 	return &libsvmReader{s, Header{

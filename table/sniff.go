@@ -36,7 +36,7 @@ func (r *csvReader) sniff(options CSV) error {
 	} else if text = text[:bytes.LastIndexByte(text, r.dialect.newline)+1]; len(text) == 0 {
 		return fmt.Errorf("%s is longer than the limit of %s", r.place(1), words.Bytes(MaxLineBytes))
 	}
-	if err := r.check(piece{text, 1}); err != nil {
+	if err := r.check(piece{text: text, line: 1}); err != nil {
 		return err
 	}
 	lineAt := func(at int) int { return 1 + bytes.Count(text[:at], []byte{r.dialect.newline}) }

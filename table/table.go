@@ -88,7 +88,7 @@ func nameKey(name string) string { return norm.NFC.String(strings.TrimSpace(name
 // A Query says what a scan should read.
 type Query struct {
 	Columns []Request
-	// EveryRow keeps a row whose cells are all empty, so that results line up with the input.
+	// EveryRow keeps a row whose cells are all empty, unless only such rows follow, so that results line up with the input.
 	EveryRow bool
 }
 

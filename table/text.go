@@ -145,6 +145,7 @@ func (s *textStream) estimateRows() int {
 type piece struct {
 	text []byte
 	line int // The number of the first.
+	last bool
 }
 
 // take returns the next piece of about size bytes, in buffer's memory. Cut returns the length of
@@ -168,7 +169,7 @@ func (s *textStream) take(buffer []byte, size int, cut func([]byte) int) (p piec
 				s.place(s.line), words.Bytes(MaxLineBytes))
 		}
 		if whole > 0 || s.ended {
-			p = piece{text[:whole], s.line}
+			p = piece{text[:whole], s.line, s.ended}
 			s.pending = append(s.pending[:0], text[whole:]...)
 			s.line += bytes.Count(p.text, []byte{s.newline})
 			return p, nil

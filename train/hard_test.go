@@ -85,6 +85,7 @@ func TestLargeAwkwardFitsAreExact(t *testing.T) {
 }
 
 func TestLargeSeparationIsFound(t *testing.T) {
+	long(t)
 	cases := []struct {
 		name    string
 		rows    table.Slices
@@ -119,6 +120,7 @@ func TestLargeSeparationIsFound(t *testing.T) {
 
 // Two columns of whole numbers separate exactly when a line through two of the points does, which can be searched.
 func TestSmallSeparationMatchesBruteForce(t *testing.T) {
+	long(t)
 	rng, seen := rand.New(rand.NewPCG(2, 2)), map[bool]int{}
 	for trial := range 1500 {
 		var rows table.Slices

@@ -13,6 +13,14 @@ import (
 	"github.com/glmx/glmx/train"
 )
 
+// long marks a numerical sweep, which the race detector would slow for no gain.
+func long(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("a long sweep")
+	}
+}
+
 func mustFit(t *testing.T, source table.Source, config train.Config) *model.Model {
 	t.Helper()
 	result, err := train.Fit(t.Context(), source, config)

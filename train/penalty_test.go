@@ -89,6 +89,7 @@ func TestSparseRowsFitAsDenseOnes(t *testing.T) {
 }
 
 func TestWideSparseFitsNeedNoHessian(t *testing.T) {
+	long(t)
 	sparse, dense := sparseRows(2500, 9000)
 	for _, config := range []train.Config{{Lambda: 1e-4}, {Lambda: 2e-4, L1Ratio: 1}, {Lambda: 1e-4, L1Ratio: 0.01}} {
 		m := mustFit(t, sparse, config)
@@ -107,6 +108,7 @@ func TestAMatrixThatCannotFitIsRefused(t *testing.T) {
 }
 
 func TestManyClassesReachTheOptimum(t *testing.T) {
+	long(t)
 	rows := simulate.Spec{Rows: 60_000, Columns: 25, Correlation: 0.8, Family: "multinomial", Classes: 8, Signal: 2}.Slices()
 	backendtest.Each(t, func(t *testing.T, kind string) {
 		for _, lambda := range []float64{0, 1e-5} {

@@ -104,6 +104,7 @@ func TestSavingAndRefittingChangeNothing(t *testing.T) {
 }
 
 func TestSolversAgreeAndSGDSaysHowFarOffItIs(t *testing.T) {
+	long(t)
 	forRandomFits(t, func(rng *rand.Rand, rows table.Slices, config train.Config, want *model.Model) {
 		for _, config.Solver = range []string{"newton", "lbfgs", "gd"} {
 			requireClose(t, config.Solver, all(mustFit(t, rows, config)), all(want), 1e-6)
@@ -180,6 +181,7 @@ func TestCancellingEndsAFitAtItsNextStep(t *testing.T) {
 }
 
 func TestACustomFamilysIntervalsCover(t *testing.T) {
+	long(t)
 	student := family.New("student-4", link.Identity, func(y, eta *graph.Node) *graph.Node {
 		return graph.MulScalar(graph.Log1p(graph.DivScalar(graph.Square(graph.Sub(y, eta)), 4)), 2.5)
 	})

@@ -84,9 +84,9 @@ func TestRefusalsNameTheCauseAndTheRemedy(t *testing.T) {
 func TestPredictionReadsColumnsAsTheFitDid(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "m.json")
 	mustRun(t, "fit", file(t, "a.csv", "code,ok,y\n007,TRUE,1\n7,TRUE,3\n8,TRUE,5\n8,FALSE,15"), "--target", "y", "--family", "gaussian", "--categorical", "code", "-o", saved)
-	stdout, stderr, _ := glmx(t, "ok;code\ntrue;7\n;\nTrue;007\nFALSE;8.0", "predict", saved, "-")
+	stdout, stderr, _ := glmx(t, "ok;code\ntrue;7\n;\nTrue;007\nFALSE;8.0\n;\n", "predict", saved, "-")
 	want := map[string]any{"mean": []any{3.0, "", 1.0, 15.0}}
-	if found := differences("", want, decode(t, stdout), 1e-12); found != nil {
+	if found := differences("", want, decode(t, stdout), 1e-12); found != nil || strings.Count(stdout, "\n") != 5 {
 		t.Error(found, stderr)
 	}
 }
