@@ -74,7 +74,7 @@ func (j *job) spec() load.Spec {
 		Weights: j.Weights, Freq: j.Freq, Trials: j.Trials, Offset: j.Offset, Exposure: j.Exposure,
 		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Cluster: j.Cluster, FoldColumn: j.folds,
 		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
-		Backend: j.Backend, Passes: j.passes,
+		Backend: j.Backend, Passes: j.passes, Lasso: j.L1Ratio > 0,
 		Shaped: func(b *backend.Backend, shape design.Shape, outputs int, offset bool) {
 			objective.Precompile(b, &j.family, shape, outputs, offset)
 		},

@@ -8,6 +8,6 @@ settings <- list(quote(x), input$y, family = "binomial", lambda = input$lambda, 
                  thresh = as.numeric(commandArgs(TRUE)[1]))
 validated <- length(input$folds) > 0
 seconds <- system.time(result <- if (validated) do.call("cv.glmnet", c(settings, list(foldid = input$folds))) else do.call("glmnet", settings))
-writeBin(as.vector(coef(if (validated) result$glmnet.fit else result)), "coef")
-writeBin(as.numeric(result$cvm), "held")
+invisible(writeBin(as.vector(coef(if (validated) result$glmnet.fit else result)), "coef"))
+invisible(writeBin(as.numeric(result$cvm), "held"))
 cat(seconds[["elapsed"]])

@@ -9,20 +9,25 @@ type Job struct {
 	Indexed float64 // Levels and sparse entries in a row.
 	Outputs float64 // Classes of a multinomial model; otherwise 1.
 	Passes  float64
+	Lasso   bool
 }
 
 // seconds estimates the time to start, transfer, compile and fit. The constants are nanoseconds
-// on one core, rounded from the passes in docs/performance.md and docs/gpu.md.
+// on one core, rounded from docs/performance.md. Those of the GPU come from bare graphs on an H100,
+// not from whole fits.
 func (j Job) seconds(kind string) float64 {
 	cores := float64(parallel.Cores())
+	if j.Lasso { // It keeps at most as many columns as there are rows, and most passes see only those.
+		j.Passes *= min(1, j.Rows/max(1, j.Dense))
+	}
 	pass := func(perRow, perNumber, perProduct, perIndexed float64) float64 {
 		return j.Rows * (j.Outputs*(perRow+j.Indexed*perIndexed) + j.Dense*max(perNumber, j.Outputs*perProduct)) * 1e-9
 	}
 	switch kind {
 	case Go:
-		return j.Passes * pass(60, 1.5, 1, 16) / cores
+		return j.Passes * pass(60, 1.5, 1, 16) / min(cores, 16) // Beyond that, memory is the limit.
 	case CPU:
-		return 0.15 + j.Passes*pass(12, 0.7, 0.3, 6)/min(cores, 8) // Beyond that, memory is the limit.
+		return 0.15 + j.Passes*pass(12, 0.7, 0.3, 6)/min(cores, 8)
 	default:
 		upload := j.Rows * (j.Dense + j.Indexed) * 8 / 7e9
 		return 1.5 + upload + j.Passes*(0.001+pass(0.05, 0.006, 0.0001, 0.1))

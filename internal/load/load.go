@@ -38,6 +38,7 @@ type Spec struct {
 
 	Backend string  // Empty to choose.
 	Passes  float64 // About how many the fit will make.
+	Lasso   bool
 	// Shaped is called before the read if the blocks' shape is already known, to start compiling.
 	Shaped func(b *backend.Backend, shape design.Shape, outputs int, offset bool)
 	// Progress is told the rows read so far, and an estimate of all.
@@ -141,7 +142,7 @@ func Read(ctx context.Context, source table.Source, spec Spec) (_ *Data, err err
 
 // start chooses the backend, and readies the blocks.
 func (l *loader) start(d *Data) (err error) {
-	job := backend.Job{Rows: float64(l.Header.Rows), Dense: float64(l.places), Indexed: float64(l.indexed) + l.Header.Sparse, Outputs: 1, Passes: l.Passes}
+	job := backend.Job{Rows: float64(l.Header.Rows), Dense: float64(l.places), Indexed: float64(l.indexed) + l.Header.Sparse, Outputs: 1, Passes: l.Passes, Lasso: l.Lasso}
 	if l.Family.Multiclass {
 		job.Outputs = float64(max(len(l.Classes), 5)) // The classes are not known until they are read.
 	}
