@@ -76,7 +76,7 @@ func Read(r io.Reader) (*Model, error) {
 	case file.Version > formatVersion:
 		return nil, fmt.Errorf("the model file has format version %d, and this glmx reads up to %d; upgrade glmx", file.Version, formatVersion)
 	}
-	body := jsontext.Value(file.Model)
+	body := file.Model
 	if checksum(body) != file.SHA256 && (body.Canonicalize() != nil || checksum(body) != file.SHA256) {
 		return nil, errors.New("the model file was edited or damaged, so that its checksum fails; copy or fit it again")
 	}
