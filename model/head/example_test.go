@@ -46,12 +46,13 @@ func Example() {
 
 // A small network with a Poisson head learns counts that rise and fall, which no straight line can.
 func ExampleHead_Layer() {
-	x, counts := [][]float32{{-2}, {-1}, {0}, {1}, {2}}, []float32{1, 4, 9, 4, 1}
+	x, counts := [][]float32{{-2}, {-1}, {0}, {1}, {2}}, []float32{1, 4, 9, 6, 2}
 	backend, store, poisson := gobackend.GetBackend(), ml.NewStore(), head.Head{Family: family.Poisson("")}
+	store.SetParam(ml.ParamInitialSeed, int64(1))
 	rows := must(dataset.InMemoryFromData(backend, "counts", []any{x}, []any{counts})).BatchSize(5, true).Infinite(true)
 
 	network := func(scope *ml.Scope, x *graph.Node) *graph.Node {
-		hidden := graph.Tanh(layers.NewDense(scope.In("hidden"), x, 16).Done())
+		hidden := graph.Tanh(layers.NewDense(scope.In("hidden"), x, 16).WithBias(true).Done())
 		return poisson.Layer(scope.In("head"), hidden)
 	}
 	trainer := mltrain.NewTrainer(backend, store, network, poisson.Loss, optimizer.Adam().LearningRate(0.02).Done(), nil, poisson.Metrics())
@@ -59,7 +60,7 @@ func ExampleHead_Layer() {
 
 	means := ml.MustNewExec(backend, store, func(scope *ml.Scope, x *graph.Node) *graph.Node { return poisson.Mean(network(scope, x)) })
 	fmt.Printf("%.0f\n", tensors.MustCopyFlatData[float32](means.MustCall(x)[0]))
-	// Output: [1 4 9 4 1]
+	// Output: [1 4 9 6 2]
 }
 
 // An exact linear probe on embeddings is one call, and its model can start a head.
