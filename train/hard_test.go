@@ -40,6 +40,7 @@ func (s byClass) Less(a, b int) bool { return s.Y[a] < s.Y[b] }
 func (s byClass) Swap(a, b int)      { s.X[a], s.X[b], s.Y[a], s.Y[b] = s.X[b], s.X[a], s.Y[b], s.Y[a] }
 
 func TestLargeAwkwardFitsAreExact(t *testing.T) {
+	long(t)
 	rng := rand.New(rand.NewPCG(1, 1))
 	cases := map[string]table.Slices{
 		"plain":                 large(func(table.Slices) {}),
