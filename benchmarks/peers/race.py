@@ -62,8 +62,9 @@ def matrix(problem: Problem, listed: list[dict[str, Any]], names: list[str], key
 
 
 def is_exact(problem: Problem, result: dict[str, Any], names: list[str], standing: rivals.Standing) -> bool:
-    if "cv" in result:  # glmnet clips probabilities to 1e-5, so its deviances are that much off.
-        return np.allclose([score["mean_deviance"] for score in result["cv"]], standing.held_out, rtol=1e-4, atol=0)
+    if "cv" in result:  # The objective is flat at its optimum and a held-out deviance is not, hence the root.
+        deviances = [score["mean_deviance"] for score in result["cv"]]
+        return np.allclose(deviances, standing.held_out, rtol=rivals.PATH_ACCURACY**0.5, atol=0)
     accuracy = rivals.PATH_ACCURACY if problem.lassos else rivals.FIT_ACCURACY
     for point, lasso, best in zip(result.get("path", [result]), problem.lassos or [0], standing.optimum, strict=True):
         coef = matrix(problem, point["coefficients"], names)
