@@ -143,12 +143,12 @@ func (j *job) assignFolds(count int) (folds []fold, err error) {
 // checkFolds refuses a fold that holds all of some class.
 func (j *job) checkFolds(folds []fold) error {
 	classes := j.data.Model.Classes
+	if classes == nil {
+		return nil
+	}
 	holders := make([][]string, len(classes))
 	for _, f := range folds {
 		for _, row := range f.rows {
-			if classes == nil {
-				return nil
-			}
 			if names := &holders[int(j.data.Y[row])]; len(*names) < 2 && !slices.Contains(*names, f.name) {
 				*names = append(*names, f.name)
 			}
