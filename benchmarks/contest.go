@@ -11,8 +11,8 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/closedform"
 	"github.com/glmx/glmx/internal/load"
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/simulate"
+	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 )
@@ -61,16 +61,12 @@ func NewContest(ctx context.Context, kind, name string, rows table.Slices) (*Con
 		return nil, err
 	}
 	spec := f.Spec()
-	data, err := load.Read(ctx, rows, load.Spec{Family: spec, Backend: kind, NoIntercept: true})
+	data, err := load.Read(ctx, rows, load.Spec{Family: spec, Backend: kind, NoIntercept: true, InMemory: "this benchmark"})
 	if err != nil {
 		return nil, err
 	}
-	o, err := objective.New(ctx, data.X, &spec, data.Outputs(), objective.Rows{Y: data.Y, Weight: data.Weight}, new(objective.Meter))
-	if err != nil {
-		return nil, err
-	}
-	closed, err := closedform.NewGraph(name, data.X, data.Y)
-	return &Contest{autodiff{o}, closed, func() { closed.Free(); o.Free(); data.X.Free() }}, err
+	closed, err := closedform.NewGraph(name, data.Rows.Resident.X, data.Rows.Resident.Y)
+	return &Contest{autodiff{data.Rows}, closed, func() { closed.Free(); data.Free() }}, err
 }
 
 // Available returns the kinds of backend that start on this machine.
@@ -84,7 +80,7 @@ func Available() (kinds []string) {
 }
 
 // autodiff is the path that fits take.
-type autodiff struct{ *objective.Objective }
+type autodiff struct{ *tally.Set }
 
 func (a autodiff) Gradient(ctx context.Context, coef []float64) ([]float64, error) {
 	grad := make([]float64, len(coef))
@@ -97,20 +93,10 @@ func (a autodiff) Hessian(ctx context.Context, coef []float64) ([]float64, error
 	if _, err := a.Value(ctx, coef); err != nil {
 		return nil, err
 	}
-	if a.GramOnDevice() && a.Outputs == 1 {
-		gram, err := a.DeviceGram(ctx, coef)
-		return gram.Data, err
-	}
-	curvature, err := a.ByRow(ctx, coef, objective.Expected, 0)
-	if err != nil {
-		return nil, err
-	}
-	gram, err := a.X.Gram(ctx, curvature[0], a.X.DenseColumns)
+	gram, err := a.Gram(ctx, tally.Gram{Weights: tally.Weights{Kind: tally.Steering, Coef: coef}, Set: a.X.DenseColumns})
 	var mean []float64
 	for i := range gram.Rows {
-		for _, v := range gram.Row(i) {
-			mean = append(mean, v/a.Total)
-		}
+		mean = append(mean, gram.Row(i)...)
 	}
 	return mean, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/glmx/glmx/internal/words"
 )
 
-// CSV is a table of delimited text, which may be compressed with gzip or zstd. The zero value of
+// CSV is a table of delimited text, which may be compressed with gzip or zstd, or a folder of such files. The zero value of
 // each option has it worked out from the start of the file.
 type CSV struct {
 	Path      string
@@ -34,12 +35,19 @@ type csvReader struct {
 }
 
 // Open implements [Source].
-func (c CSV) Open(context.Context) (Reader, error) {
+func (c CSV) Open(ctx context.Context) (Reader, error) {
 	if c.Decimal != 0 && c.Decimal != '.' && c.Decimal != ',' {
 		return nil, fmt.Errorf("the decimal mark is . or , and not %q", c.Decimal)
 	}
 	if s := c.Separator; s >= 0x80 || s >= '0' && s <= '9' || bytes.IndexByte([]byte("\"\r\n.-"), s) >= 0 {
 		return nil, fmt.Errorf("%q cannot be a separator", s)
+	}
+	if info, err := os.Stat(c.Path); c.Reader == nil && err == nil && info.IsDir() {
+		parts, err := c.Parts()
+		if err != nil {
+			return nil, err
+		}
+		return parts.Open(ctx)
 	}
 	stream, err := openText(c.Path, c.Reader, c.Encoding)
 	if err != nil {
@@ -53,7 +61,20 @@ func (c CSV) Open(context.Context) (Reader, error) {
 		_ = r.Close() // The first error is the one to report.
 		return nil, err
 	}
+	if c.Reader == nil {
+		r.header.Files = []string{c.Path}
+	}
 	return r, nil
+}
+
+// Parts lists the files of the folder at Path, but for empty ones, which Spark leaves.
+func (c CSV) Parts() (Parts, error) {
+	parts, err := Folder(c.Path, []string{".csv", ".tsv"}, func(path string) Source {
+		c.Path = path
+		return c
+	})
+	parts.Files = slices.DeleteFunc(parts.Files, func(p Part) bool { return p.Size == 0 })
+	return parts, err
 }
 
 func (r *csvReader) Header() *Header { return &r.header }

@@ -35,7 +35,8 @@ type Reader interface {
 type Header struct {
 	Name    string // For messages.
 	Columns []Column
-	Rows    int // An estimate.
+	Rows    int      // An estimate.
+	Files   []string // Those that it is read from.
 
 	// Target, Weights and Offset name the columns that have these roles unless a caller says otherwise.
 	Target, Weights, Offset string
@@ -56,9 +57,9 @@ type Column struct {
 	Label bool // It labels the rows, like the index that pandas writes, and is no predictor.
 }
 
-// Find returns the index of the column with the given name.
-func (h *Header) Find(name string) (int, error) {
-	const repeated = -1
+const repeated = -1
+
+func (h *Header) index(name string) (i int, found bool) {
 	if h.byName == nil {
 		h.byName = make(map[string]int, len(h.Columns))
 		for i, column := range h.Columns {
@@ -69,7 +70,18 @@ func (h *Header) Find(name string) (int, error) {
 			h.byName[key] = i
 		}
 	}
-	i, found := h.byName[nameKey(name)]
+	i, found = h.byName[nameKey(name)]
+	return i, found
+}
+
+func (h *Header) has(name string) bool {
+	_, found := h.index(name)
+	return found
+}
+
+// Find returns the index of the column with the given name.
+func (h *Header) Find(name string) (int, error) {
+	i, found := h.index(name)
 	if !found {
 		names := make([]string, len(h.Columns))
 		for i, column := range h.Columns {
@@ -90,6 +102,8 @@ type Query struct {
 	Columns []Request
 	// EveryRow keeps a row whose cells are all empty, unless only such rows follow, so that results line up with the input.
 	EveryRow bool
+	// ChunkRows, if not zero, is the most rows in a chunk, for a reader whose chunks could be very large.
+	ChunkRows int
 }
 
 // A Request asks for a column as numbers or as levels, whichever way it is stored.

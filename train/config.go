@@ -64,6 +64,10 @@ type Config struct {
 	Tol     float64 // Bound on the objective's relative excess over its minimum. Zero means 1e-8.
 	MaxIter int     // Zero chooses by the solver. Running out is an error. For "sgd", the epochs.
 
+	// Memory is a limit in bytes. Rows that would not fit in it, or with none in the machine's free
+	// memory, stream through a temporary file, and give the same answer.
+	Memory int64
+
 	// Progress, if not nil, is called as the work goes on, by one goroutine at a time.
 	Progress func(Progress)
 }
@@ -133,6 +137,7 @@ func (c *Config) complete(penalised bool) error {
 		{c.L1Ratio > 0 && c.Solver != "auto" && c.Solver != "newton", "a lasso needs --solver auto"},
 		{!(c.Level > 0 && c.Level < 1), "--level must be between 0 and 1, such as 0.95"},
 		{!(c.Holdout >= 0 && c.Holdout < 1), "--holdout must be a share below 1, such as 0.2"},
+		{c.Memory < 0, "--memory cannot be negative"},
 		{!(c.Tol > 0 && c.Tol < 1) || c.MaxIter < 0, "--tol must be between 0 and 1, and --max-iter positive"},
 		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests, residuals and --firth are for a fit with no penalty"},
 		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.HasTheta && f.Theta == 0), "standard errors, tests, residuals, --firth and estimating theta need an exact solver, not sgd"},

@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -57,8 +58,8 @@ func CrossValidate(ctx context.Context, source table.Source, config CVConfig) (c
 	if err != nil {
 		return nil, err
 	}
-	j.folds = config.FoldColumn
-	err = j.run(ctx, source, func() (err error) {
+	j.crossValidates, j.folds = true, config.FoldColumn
+	err = j.run(ctx, source, func(ctx context.Context) (err error) {
 		cv, err = j.crossValidate(ctx, config)
 		return err
 	})
@@ -116,9 +117,10 @@ type fold struct {
 }
 
 func (j *job) assignFolds(count int) (folds []fold, err error) {
+	rows := j.whole.Resident
 	if given := j.data.Fold; given != nil {
 		folds = make([]fold, len(given.Levels))
-		for i, w := range j.data.Weight {
+		for i, w := range rows.Weight {
 			if w > 0 {
 				f := &folds[given.Codes[i]]
 				f.name, f.rows = given.Levels[given.Codes[i]], append(f.rows, i)
@@ -132,7 +134,7 @@ func (j *job) assignFolds(count int) (folds []fold, err error) {
 			return nil, fmt.Errorf("there are only %s for %d folds; lower --folds", words.Count(j.data.Count.Used, "row"), count)
 		}
 		folds = make([]fold, count)
-		for turn, row := range slices.Concat(j.data.Strata(j.Seed)...) {
+		for turn, row := range slices.Concat(load.Strata(rows.Y, rows.Weight, len(j.data.Model.Classes), j.Seed)...) {
 			f := &folds[turn%count]
 			f.name, f.rows = cmp.Or(f.name, strconv.Itoa(turn%count+1)), append(f.rows, row)
 		}
@@ -149,7 +151,7 @@ func (j *job) checkFolds(folds []fold) error {
 	holders := make([][]string, len(classes))
 	for _, f := range folds {
 		for _, row := range f.rows {
-			if names := &holders[int(j.data.Y[row])]; len(*names) < 2 && !slices.Contains(*names, f.name) {
+			if names := &holders[int(j.whole.Resident.Y[row])]; len(*names) < 2 && !slices.Contains(*names, f.name) {
 				*names = append(*names, f.name)
 			}
 		}
@@ -165,16 +167,17 @@ func (j *job) checkFolds(folds []fold) error {
 
 // scoreFold returns the fold's mean deviance at each strength, when it is left out, and its weight.
 func (j *job) scoreFold(ctx context.Context, f fold, lambdas []float64) (deviances []float64, weight float64, err error) {
-	fitted, held := slices.Clone(j.data.Weight), make([]float64, len(j.data.Weight))
+	rows := j.whole.Resident
+	fitted, held := slices.Clone(rows.Weight), make([]float64, len(rows.Weight))
 	for _, row := range f.rows {
 		fitted[row], held[row] = 0, fitted[row]
 	}
-	training, err := j.whole.With(ctx, j.data.Y, fitted)
+	training, err := j.whole.Reweighted(ctx, fitted)
 	if err != nil {
 		return nil, 0, err
 	}
 	defer training.Free()
-	test, err := j.whole.With(ctx, j.data.Y, held)
+	test, err := j.whole.Reweighted(ctx, held)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -183,7 +186,6 @@ func (j *job) scoreFold(ctx context.Context, f fold, lambdas []float64) (devianc
 	if err != nil {
 		return nil, 0, err
 	}
-	defer p.Release()
 	if err := j.startPath(ctx, p); err != nil {
 		return nil, 0, err
 	}

@@ -37,7 +37,7 @@ func Fit(ctx context.Context, source table.Source, config Config) (result *Resul
 	if f := config.Family.Spec(); f.Multiclass || f.HasTheta || j.L1Ratio > 0 || j.Firth || j.Profile || j.TestTerms || j.Solver == "lbfgs" || j.Solver == "gd" {
 		j.passes = 30
 	}
-	err = j.run(ctx, source, func() (err error) {
+	err = j.run(ctx, source, func(ctx context.Context) (err error) {
 		result, err = j.fit(ctx)
 		return err
 	})
@@ -114,7 +114,7 @@ func (j *job) withoutAliased(ctx context.Context, p *optimum.Problem) (*optimum.
 func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.Result, penalty float64) (*Result, error) {
 	fit := &infer.Fit{
 		Problem: p, Data: j.data, At: solution.Evaluated,
-		Deviance: 2 * p.Total * (solution.Objective - penalty), Observations: j.data.Observations(),
+		Deviance: 2 * p.Total * (solution.Objective - penalty),
 	}
 	if !j.family.Custom {
 		fit.Deviance = max(fit.Deviance, 0) // Rounding can take an exact fit below.
@@ -138,15 +138,15 @@ func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.R
 		result.Residuals = (*Residuals)(diagnostics)
 	}
 	if j.data.Held != nil {
-		eta, err := p.Eta(ctx, solution.Coef)
+		eta, err := p.Resident.Eta(ctx, solution.Coef)
 		if err != nil {
 			return nil, err
 		}
-		scored := score.Scored{Model: result.Model, Family: j.Family, Eta: eta, Y: j.data.Y, Weight: j.data.Held}
+		scored := score.Scored{Model: result.Model, Family: j.Family, Eta: eta, Y: p.Resident.Y, Weight: j.data.Held}
 		if result.Holdout, err = scored.Metrics(ctx, 0.5); err != nil {
 			return nil, err
 		}
 	}
-	result.Model.Summary.Passes, result.Model.Summary.Seconds = int(j.meter.Passes.Load()), j.seconds()
+	result.Model.Summary.Passes, result.Model.Summary.Seconds = int(j.whole.Meter.Passes.Load()), j.seconds()
 	return result, nil
 }

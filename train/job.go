@@ -1,15 +1,13 @@
 package train
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"github.com/glmx/glmx/internal/backend"
-	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/load"
-	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/solve"
@@ -21,20 +19,20 @@ import (
 // A job is a table that is loaded on a backend, for one call of Fit, FitPath or CrossValidate.
 type job struct {
 	Config
-	family    family.Spec
-	penalised bool
-	folds     string  // The column that gives them.
-	passes    float64 // About how many it will take.
+	family         family.Spec
+	penalised      bool
+	crossValidates bool
+	folds          string  // The column that gives them.
+	passes         float64 // About how many it will take.
 
 	started time.Time
 	data    *load.Data
 	whole   *optimum.Problem
-	meter   objective.Meter
 	excess  float64 // Over the optimum, where sgd stopped.
 }
 
 // run loads the source, calls work, and releases the rows. No panic gets past it.
-func (j *job) run(ctx context.Context, source table.Source, work func() error) error {
+func (j *job) run(ctx context.Context, source table.Source, work func(context.Context) error) error {
 	if source == nil {
 		return errNoSource
 	}
@@ -46,25 +44,27 @@ func (j *job) run(ctx context.Context, source table.Source, work func() error) e
 		if j.data, err = load.Read(ctx, source, j.spec()); err != nil {
 			return err
 		}
-		defer j.data.X.Free()
-		f := j.family
-		f.Theta = cmp.Or(f.Theta, 1)
-		objective.Precompile(j.data.X.Backend, &f, j.data.X.Shape, j.data.Outputs(), j.data.Offset != nil)
-		o, err := objective.New(ctx, j.data.X, &f, j.data.Outputs(), j.rows(), &j.meter)
-		if err != nil {
-			return err
-		}
-		defer o.Free()
-		j.whole = optimum.NewProblem(o, j.penalised)
+		defer j.data.Free()
+		j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
 		j.whole.Exact = j.Solver == string(solve.Newton)
-		defer j.whole.Release()
-		return work()
+		return work(memory.WithLimit(ctx, j.data.Spare))
 	})
 	return explain(err, j.family, j.data)
 }
 
-func (j *job) rows() objective.Rows {
-	return objective.Rows{Y: j.data.Y, Weight: j.data.Weight, Offset: j.data.Offset}
+// needsMemory names the setting, if any, that cannot work on rows that stream.
+func (j *job) needsMemory() string {
+	switch {
+	case j.crossValidates:
+		return "cross-validation"
+	case j.Holdout > 0:
+		return "--holdout"
+	case j.Residuals:
+		return "--residuals"
+	case j.Solver == sgd:
+		return "--solver sgd"
+	}
+	return ""
 }
 
 func (j *job) spec() load.Spec {
@@ -74,10 +74,7 @@ func (j *job) spec() load.Spec {
 		Weights: j.Weights, Freq: j.Freq, Trials: j.Trials, Offset: j.Offset, Exposure: j.Exposure,
 		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Cluster: j.Cluster, FoldColumn: j.folds,
 		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
-		Backend: j.Backend, Passes: j.passes, Lasso: j.L1Ratio > 0,
-		Shaped: func(b *backend.Backend, shape design.Shape, outputs int, offset bool) {
-			objective.Precompile(b, &j.family, shape, outputs, offset)
-		},
+		Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: backend.Work{Passes: j.passes, Lasso: j.L1Ratio > 0},
 		Progress: func(rows, expected int) { j.report(Progress{Stage: "reading", Done: rows, Total: expected}) },
 	}
 }
@@ -92,23 +89,23 @@ func (j *job) options() solve.Options {
 	const cheapPass = 1 << 20 // Numbers: about a millisecond.
 	return solve.Options{
 		Method: solve.Method(j.Solver), Tol: j.Tol, MaxIter: j.MaxIter,
-		Polish: j.Vcov != infer.None || j.Residuals || j.TestTerms || j.data.X.Numbers()*float64(j.data.Outputs()) < cheapPass,
+		Polish: j.Vcov != infer.None || j.Residuals || j.TestTerms || j.whole.X.Numbers()*float64(j.whole.Outputs) < cheapPass,
 	}
 }
 
 func (j *job) seconds() model.Seconds {
 	return model.Seconds{
 		Read: j.data.ReadAt.Sub(j.started).Seconds(), Fit: time.Since(j.data.ReadAt).Seconds(),
-		Compile: time.Duration(j.meter.Compiling.Load()).Seconds(),
+		Compile: time.Duration(j.whole.Meter.Compiling.Load()).Seconds(),
 	}
 }
 
 // unshifted returns coefficients in the data's own units. A penalised multinomial model has an
 // intercept for every class, and only their differences matter, so they are made to sum to zero.
 func (j *job) unshifted(stored []float64) []float64 {
-	x, coef := j.data.X, append([]float64(nil), stored...)
+	x, coef := j.whole.X, append([]float64(nil), stored...)
 	x.Unshift(coef)
-	if outputs := j.data.Outputs(); j.penalised && outputs > 1 && x.Intercept {
+	if outputs := j.whole.Outputs; j.penalised && outputs > 1 && x.Intercept {
 		mean := 0.0
 		for k := range outputs {
 			mean += coef[k*x.Columns] / float64(outputs)

@@ -101,7 +101,7 @@ func FitPath(ctx context.Context, source table.Source, config PathConfig) (path 
 	if err != nil {
 		return nil, err
 	}
-	err = j.run(ctx, source, func() (err error) {
+	err = j.run(ctx, source, func(ctx context.Context) (err error) {
 		path, _, _, err = j.fitPath(ctx, config)
 		return err
 	})
@@ -125,7 +125,7 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 		lambdas = defaultGrid(p, config, j.data.Count.Used)
 	}
 	path := &Path{
-		Backend: p.X.Backend.Name(), Rows: j.data.Count, Points: make([]Point, len(lambdas)), Advice: j.data.Advice,
+		Backend: j.data.Backend, Rows: j.data.Count, Points: make([]Point, len(lambdas)), Advice: j.data.Advice,
 		skeleton: j.data.Model, outputs: p.Outputs, size: p.Size(),
 	}
 	names, solutions, length := j.data.ColumnNames(), make([]sparseSolution, len(lambdas)), len(lambdas)
@@ -150,7 +150,7 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 		return len(config.Lambdas) > 0 || j.family.Custom || !hasLevelledOff(path.Points[:length]), nil
 	})
 	path.Points = path.Points[:length]
-	path.Notes, path.Passes, path.Seconds = j.data.Notes, int(j.meter.Passes.Load()), j.seconds()
+	path.Notes, path.Passes, path.Seconds = j.data.Notes, int(j.whole.Meter.Passes.Load()), j.seconds()
 	return path, p, solutions, err
 }
 

@@ -7,16 +7,16 @@ import (
 	"math"
 	"slices"
 
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/words"
 )
 
 // A penalised problem knows the shape of its penalty, and takes any strength.
 type penalised struct {
 	*optimum.Problem
-	test    *objective.Objective // On the held-out rows of a fold; otherwise nil.
+	test    *tally.Set // On the held-out rows of a fold; otherwise nil.
 	l1Ratio float64
 	factor  []float64 // Of each column; zero for the intercept.
 	scale   []float64 // Each column's standard deviation, or ones.
@@ -28,8 +28,8 @@ type penalised struct {
 
 // penaltyFactors gives each column its factor, by its own name or its term's.
 func (j *job) penaltyFactors() ([]float64, error) {
-	factors, first := slices.Repeat([]float64{1}, j.data.X.Columns), 0
-	if j.data.X.Intercept {
+	factors, first := slices.Repeat([]float64{1}, j.whole.X.Columns), 0
+	if j.whole.X.Intercept {
 		factors[0], first = 0, 1
 	}
 	if len(j.PenaltyFactors) == 0 {
@@ -64,15 +64,18 @@ func (j *job) penalise(ctx context.Context, p *optimum.Problem) (*penalised, err
 	if !j.Standardize {
 		return q, nil
 	}
-	sums, squares, err := p.X.Moments(ctx, p.Weight)
+	means, squares, err := p.Moments(ctx, tally.Weights{})
+	if err != nil {
+		return nil, err
+	}
 	for column := range q.scale {
-		mean, square := sums[column]/p.Total, squares[column]/p.Total
+		mean, square := means[column], squares[column]
 		if q.scale[column] = 0; square-mean*mean > 1e-13*square {
 			q.scale[column] = math.Sqrt(square - mean*mean)
 		}
 	}
 	q.Problem = p.Without(func(c int) bool { return q.isPenalised(c) && q.scale[c%len(factors)] == 0 })
-	return q, err
+	return q, nil
 }
 
 func (p *penalised) isPenalised(coefficient int) bool { return p.factor[coefficient%len(p.factor)] > 0 }

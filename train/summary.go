@@ -16,7 +16,7 @@ import (
 // summarize fills in m.Summary and the covariance. Coef is in the data's units.
 func (j *job) summarize(ctx context.Context, m *model.Model, fit *infer.Fit, coef []float64, solution solve.Result) (err error) {
 	s := &model.Summary{
-		Family: m.Family, Link: string(m.Link), Backend: fit.X.Backend.Name(), Target: m.Response.Label, Classes: m.Classes,
+		Family: m.Family, Link: string(m.Link), Backend: j.data.Backend, Target: m.Response.Label, Classes: m.Classes,
 		Rows: j.data.Count, Deviance: fit.Deviance, DFNull: fit.Observations, Vcov: j.Vcov, Statistic: "z", Level: j.Level,
 		Profiled: j.Profile, Firth: j.Firth, Lambda: j.Lambda, L1Ratio: j.L1Ratio, Objective: solution.Objective,
 		Iterations: solution.Iterations, Excess: j.excess, Notes: j.data.Notes,
@@ -28,6 +28,9 @@ func (j *job) summarize(ctx context.Context, m *model.Model, fit *infer.Fit, coe
 		s.Theta = &m.Theta
 	}
 	j.listCoefficients(s, fit, coef)
+	if fit.ExpectStatistics(!j.penalised); j.Vcov != infer.None {
+		fit.ExpectInformation(fit.At)
+	}
 	if err := j.compareWithNull(ctx, s, fit); err != nil {
 		return err
 	}
@@ -64,8 +67,8 @@ func (j *job) summarize(ctx context.Context, m *model.Model, fit *infer.Fit, coe
 
 // firstListed is the first coefficient that a summary lists: a reference class has none.
 func (j *job) firstListed() int {
-	if j.data.Outputs() > 1 && !j.penalised {
-		return j.data.X.Columns
+	if j.whole.Outputs > 1 && !j.penalised {
+		return j.whole.X.Columns
 	}
 	return 0
 }
@@ -85,26 +88,11 @@ func (j *job) listCoefficients(s *model.Summary, fit *infer.Fit, coef []float64)
 }
 
 func (j *job) compareWithNull(ctx context.Context, s *model.Summary, fit *infer.Fit) error {
-	f := j.family
-	if f.Theta = fit.Theta(); fit.X.Intercept {
+	if fit.X.Intercept {
 		s.DFNull -= float64(max(1, fit.Outputs-1))
 	}
-	deviance, err := optimum.NullDeviance(ctx, &f, fit.Outputs, j.rows(), fit.X.Intercept)
-	if s.NullDeviance = infer.Number(deviance); err != nil {
-		return err
-	}
-	// A sum of whole numbers that stays exact, so that the order of the rows does not matter.
-	sum, err := fit.X.SumRows(ctx, func(first, end int) float64 {
-		var sum uint64
-		for i := first; i < end; i++ {
-			if w := fit.Weight[i]; w > 0 {
-				z := (math.Float64bits(fit.Y[i]) ^ math.Float64bits(w)>>7) * 0x9e3779b97f4a7c15
-				sum += (z ^ z>>32) * 0xbf58476d1ce4e5b9 >> 44
-			}
-		}
-		return float64(sum)
-	})
-	s.Fingerprint = strconv.FormatUint(uint64(sum), 16)
+	deviance, err := optimum.NullDeviance(ctx, fit.Set)
+	s.NullDeviance, s.Fingerprint = infer.Number(deviance), strconv.FormatUint(fit.Fingerprint, 16)
 	return err
 }
 

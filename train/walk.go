@@ -11,6 +11,7 @@ import (
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/tally"
 )
 
 // A visitor is given the solution at lambdas[i] and its mean deviance on held-out rows, if there
@@ -67,7 +68,7 @@ func (w *walker) announce(ctx context.Context, turn int, solution solve.Result, 
 // through the data, and the walk goes back to the first that fails.
 func (w *walker) screen(ctx context.Context) error {
 	p := w.problem
-	if p.l1Ratio == 0 || p.Outputs > 1 || p.X.Shape.Width > 0 || p.X.Backend.Remote() {
+	if p.l1Ratio == 0 || p.Outputs > 1 || p.X.Shape.Width > 0 || p.Resident == nil || p.Resident.X.Backend.Remote() {
 		return nil
 	}
 	coef, grad := p.lasso.Point()
@@ -120,7 +121,7 @@ func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []f
 			if err != nil {
 				return nil, nil, err
 			}
-			slope, err := narrow.ByRow(ctx, solution.Evaluated, objective.Slope, 0)
+			slope, err := narrow.Resident.ByRow(ctx, solution.Evaluated, objective.Slope, 0)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -134,7 +135,7 @@ func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []f
 				return nil, nil, err
 			}
 		}
-		gradients, err := p.X.TransposeTimesAll(ctx, slopes)
+		gradients, err := p.Resident.X.TransposeTimesAll(ctx, slopes)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -162,25 +163,25 @@ func (p *penalised) wouldEnter(gradients linalg.Matrix, k int, columns []int) bo
 
 // narrowed returns the problem on a copy of some columns, started at coef, and a function that frees it.
 func (w *walker) narrowed(ctx context.Context, columns []int, width int, coef []float64) (_ *penalised, _ func(), err error) {
-	p, be := w.problem, w.problem.X.Backend
+	p, be := w.problem, w.problem.Resident.X.Backend
 	if w.Backend == "" && p.X.Rows*width < 6<<20 { // Compiling for each width would cost more than it saves.
 		if be, err = backend.Open(backend.Go); err != nil {
 			return nil, nil, err
 		}
 	}
-	x, err := p.X.Select(ctx, be, columns, width)
+	x, err := p.Resident.X.Select(ctx, be, columns, width)
 	if err != nil {
 		return nil, nil, err
 	}
-	var training, test *objective.Objective
+	var training, test *tally.Set
 	free := func() { training.Free(); test.Free(); x.Free() }
 	defer func() {
 		if err != nil {
 			free()
 		}
 	}()
-	if training, err = p.OnRows(ctx, x, p.Rows); err == nil && p.test != nil {
-		test, err = p.OnRows(ctx, x, p.test.Rows)
+	if training, err = p.OnColumns(ctx, x); err == nil && p.test != nil {
+		test, err = p.test.OnColumns(ctx, x)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -22,7 +22,6 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/memory"
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/simulate"
@@ -110,25 +109,20 @@ func warm(ctx context.Context) (measurement, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, meter := family.Logistic().Spec(), new(objective.Meter)
-	data, err := load.Read(ctx, rows, load.Spec{Family: spec, Backend: *kind})
+	data, err := load.Read(ctx, rows, load.Spec{Family: family.Logistic().Spec(), Backend: *kind, InMemory: "this benchmark"})
 	if err != nil {
 		return nil, err
 	}
-	o, err := objective.New(ctx, data.X, &spec, 1, objective.Rows{Y: data.Y, Weight: data.Weight}, meter)
-	if err != nil {
-		return nil, err
-	}
+	meter := data.Rows.Meter
 	times, err := benchmarks.Time(9, func() ([]float64, error) {
 		meter.Passes.Store(0)
-		p := optimum.NewProblem(o, false)
-		defer p.Release()
+		p := optimum.NewProblem(data.Rows, false)
 		aliased, err := p.Aliased(ctx)
 		if err != nil {
 			return nil, err
 		}
 		result, err := p.WithoutColumns(aliased).Find(ctx, solve.Options{Tol: 1e-8})
-		data.X.Unshift(result.Coef)
+		p.X.Unshift(result.Coef)
 		return result.Coef, err
 	})
 	if err != nil {

@@ -17,7 +17,7 @@ type Input interface {
 }
 
 // An Array is filled and read through Host. On a CPU that is the backend's own memory. A GPU gets
-// a copy at the first use, which stays there while there is room, so Host must not change after it.
+// a copy at the first use, which stays there while there is room, so a change to Host needs Changed.
 type Array[T float64 | int32] struct {
 	Host []T
 
@@ -107,6 +107,15 @@ func (a *Array[T]) transfer() (compute.Buffer, error) {
 	return buffer, a.backend.explain(err)
 }
 
+// Changed drops a GPU's copy, so that the next use sees Host as it is then. A nil array is fine.
+func (a *Array[T]) Changed() {
+	if a != nil && a.backend.Remote() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.release()
+	}
+}
+
 // Free releases memory that the garbage collector cannot see. A nil array is fine.
 func (a *Array[T]) Free() {
 	if a == nil {
@@ -114,6 +123,11 @@ func (a *Array[T]) Free() {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.release()
+	a.Host, a.freed = nil, true
+}
+
+func (a *Array[T]) release() {
 	// The Go backend would keep a finalized buffer in its pool for ever.
 	if a.buffer != nil && a.backend.Kind != Go {
 		_ = a.buffer.Finalize() // Nothing can be done about a failure to free.
@@ -121,5 +135,5 @@ func (a *Array[T]) Free() {
 			a.backend.room.Add(a.shape.ByteSize())
 		}
 	}
-	a.buffer, a.Host, a.freed = nil, nil, true
+	a.buffer = nil
 }

@@ -8,8 +8,14 @@ type Job struct {
 	Dense   float64 // Numbers in a row.
 	Indexed float64 // Levels and sparse entries in a row.
 	Outputs float64 // Classes of a multinomial model; otherwise 1.
-	Passes  float64
-	Lasso   bool
+	Streams bool    // The rows would not stay in memory.
+	Work
+}
+
+// Work is what a fit will do with its rows.
+type Work struct {
+	Passes float64 // About how many it will make.
+	Lasso  bool
 }
 
 // seconds estimates the time to start, transfer, compile and fit. The constants are nanoseconds
@@ -37,7 +43,7 @@ func (j Job) seconds(kind string) float64 {
 // Choose returns the backend that should end the job soonest among those that start. The advice,
 // if any, says how to get a much faster one.
 func Choose(job Job) (b *Backend, advice string, err error) {
-	if job.seconds(CUDA) < 0.8*job.seconds(CPU) {
+	if !job.Streams && job.seconds(CUDA) < 0.8*job.seconds(CPU) {
 		if b, err = Open(CUDA); err == nil && b.Ready() == nil {
 			return b, "", nil
 		}

@@ -123,10 +123,9 @@ func (m *Matrix) AddByGroup(ctx context.Context, dst linalg.Matrix, r []float64,
 	})
 }
 
-// SumRows adds up, on all cores and in a fixed order, what of returns for each run of rows.
-func (m *Matrix) SumRows(ctx context.Context, of func(first, end int) float64) (float64, error) {
-	sum, err := m.sumSpans(ctx, 1, func(sum []float64, s span) { sum[0] += of(s.First+s.from, s.First+s.to) })
-	return sum[0], err
+// SumRows adds up, on all cores and in a fixed order, what add puts in a vector for each run of rows.
+func (m *Matrix) SumRows(ctx context.Context, length int, add func(sum []float64, first, end int)) ([]float64, error) {
+	return m.sumSpans(ctx, length, func(sum []float64, s span) { add(sum, s.First+s.from, s.First+s.to) })
 }
 
 // TransposeTimesAll returns Xᵀr for each row r of vectors, as the columns of the result, in one

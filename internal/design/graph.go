@@ -96,36 +96,3 @@ func (n Nodes) Eta(coef []*graph.Node) *graph.Node {
 	}
 	return graph.Add(eta, graph.Transpose(sums, 0, 1))
 }
-
-// Pack lays out coef, which has one run of Columns values for each output, as [Shape.CoefDims] says.
-func (m *Matrix) Pack(coef []float64) (parts [][]float64) {
-	outputs := len(coef) / m.Columns
-	parts = [][]float64{make([]float64, outputs*m.Shape.Dense)}
-	if m.Shape.Width > 0 {
-		parts = append(parts, make([]float64, (m.Columns+1)*outputs))
-	}
-	m.eachPacked(outputs, func(part, at, j int) { parts[part][at] = coef[j] })
-	return parts
-}
-
-// Unpack is the reverse of Pack, for a gradient, from the parts laid end to end.
-func (m *Matrix) Unpack(grad, packed []float64) {
-	outputs := len(grad) / m.Columns
-	m.eachPacked(outputs, func(part, at, j int) { grad[j] = packed[part*outputs*m.Shape.Dense+at] })
-}
-
-// eachPacked gives each coefficient's part and place. The table's rows for dense columns are unused.
-func (m *Matrix) eachPacked(outputs int, visit func(part, at, j int)) {
-	for k := range outputs {
-		for j, place := 0, 0; m.Shape.Width > 0 && j < m.Columns; j++ {
-			if place < len(m.DenseColumns) && m.DenseColumns[place] == j {
-				place++
-			} else {
-				visit(1, j*outputs+k, k*m.Columns+j)
-			}
-		}
-		for place, j := range m.DenseColumns {
-			visit(0, k*m.Shape.Dense+place, k*m.Columns+j)
-		}
-	}
-}

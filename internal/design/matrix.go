@@ -4,7 +4,6 @@ package design
 
 import (
 	"context"
-	"math"
 	"math/bits"
 
 	"github.com/glmx/glmx/internal/backend"
@@ -37,19 +36,11 @@ type Block struct {
 	start []int32                 // The first segment of each row, if Ragged.
 }
 
-// A Matrix is X. With an intercept, column 0 is ones, and the others are stored less their Shift.
+// A Matrix is some or all of the rows of X, in memory.
 type Matrix struct {
+	Layout
 	Backend *backend.Backend
-	Shape   Shape
 	Blocks  []*Block
-
-	Rows, Columns int
-	Intercept     bool
-	DenseColumns  []int // The column in each place of the dense part, ascending.
-
-	Shift   []float64 // For each column: a value near its middle, or zero.
-	Extent  []float64 // Its largest magnitude, as stored.
-	Squares []float64 // Its sum of squares, as stored.
 }
 
 // BlockRows is the height of a block for about so many rows of so many numbers.
@@ -101,39 +92,6 @@ func (m *Matrix) Free() {
 			b.Index.Free()
 			b.Value.Free()
 			b.Owner.Free()
-		}
-	}
-}
-
-// Numbers counts the values that a pass reads.
-func (m *Matrix) Numbers() float64 {
-	return float64(m.Rows*m.Shape.Dense) + float64(len(m.Blocks)*m.Shape.Segments*m.Shape.Width)
-}
-
-// Reach estimates how far a step in the coefficients moves eta in the row that it moves most.
-// The step holds one run of Columns values for each output.
-func (m *Matrix) Reach(step []float64) float64 {
-	reach := 0.0
-	for ; len(step) > 0; step = step[m.Columns:] {
-		dense, indexed, next := 0.0, 0.0, 0
-		for j, extent := range m.Extent {
-			square := (step[j] * extent) * (step[j] * extent)
-			if next < len(m.DenseColumns) && m.DenseColumns[next] == j {
-				dense, next = dense+square, next+1
-			} else {
-				indexed = max(indexed, square)
-			}
-		}
-		reach = max(reach, math.Sqrt(dense+indexed))
-	}
-	return reach
-}
-
-// Unshift turns coefficients of the stored columns into those of the data's own, in place.
-func (m *Matrix) Unshift(coef []float64) {
-	for ; m.Intercept && len(coef) > 0; coef = coef[m.Columns:] {
-		for j, shift := range m.Shift {
-			coef[0] -= shift * coef[j]
 		}
 	}
 }

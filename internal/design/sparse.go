@@ -36,10 +36,7 @@ func NewSparse(ctx context.Context, be *backend.Backend, all []SparseRow, column
 	if blocks > 1 {
 		blocks = (blocks + be.Workers - 1) / be.Workers * be.Workers
 	}
-	m := &Matrix{
-		Backend: be, Rows: rows, Columns: columns, Intercept: intercept,
-		Shift: make([]float64, columns), Extent: make([]float64, columns), Squares: make([]float64, columns),
-	}
+	m := &Matrix{Backend: be, Layout: Layout{Rows: rows, Columns: columns, Intercept: intercept, Shift: make([]float64, columns)}}
 	mostRows, mostSegments := 2*rows/blocks+1, segments/blocks+1
 	for first := 0; first < rows; {
 		b := &Block{First: first, start: []int32{0}}
@@ -50,14 +47,16 @@ func NewSparse(ctx context.Context, be *backend.Backend, all []SparseRow, column
 		shape.Rows, shape.Segments = max(shape.Rows, b.Rows), max(shape.Segments, int(b.start[b.Rows]), 1)
 		m.Blocks = append(m.Blocks, b)
 	}
-	if m.Shape = shape; intercept {
-		m.DenseColumns, m.Extent[0], m.Squares[0] = []int{0}, 1, float64(rows)
+	m.Shape, m.Indexed = shape, float64(len(m.Blocks)*shape.Segments*shape.Width)/float64(rows)
+	stats := make([]Stats, columns)
+	if intercept {
+		m.DenseColumns, stats[0] = []int{0}, Stats{float64(rows), 1}
 	}
 	err := parallel.Each(ctx, parallel.Cores(), len(m.Blocks), func(_, i int) error { return m.fillSparse(i, all, columnOf) })
 	if err == nil {
-		err = m.measureIndexed(ctx)
+		err = m.measureIndexed(ctx, stats)
 	}
-	if err != nil {
+	if m.SetStats(rows, stats); err != nil {
 		m.Free()
 		return nil, err
 	}

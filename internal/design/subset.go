@@ -8,23 +8,6 @@ import (
 	"github.com/glmx/glmx/internal/parallel"
 )
 
-// heavy is the square of the z-score past which a few rows can decide a column's coefficient.
-const heavy = 150
-
-func (m *Matrix) isHeavy(j int) bool {
-	return m.Extent[j]*m.Extent[j]*float64(m.Rows) > heavy*m.Squares[j]
-}
-
-// HasRareRows reports whether a few rows carry much of some column, so that a uniform sample may mislead.
-func (m *Matrix) HasRareRows() bool {
-	for j := range m.Columns {
-		if m.isHeavy(j) {
-			return true
-		}
-	}
-	return false
-}
-
 // Rarity returns, for each row, a rough leverage with a mean of about 1, or nil if all are alike.
 // A sample drawn in proportion to it holds every row of a rare flag or level, and the far tails.
 func (m *Matrix) Rarity(ctx context.Context) ([]float64, error) {
@@ -35,7 +18,7 @@ func (m *Matrix) Rarity(ctx context.Context) ([]float64, error) {
 	for j := range scale {
 		if m.isHeavy(j) {
 			share := 0.5 / float64(m.Columns)
-			scale[j], base = share*float64(m.Rows)/m.Squares[j], base-share
+			scale[j], base = share/m.MeanSquare[j], base-share
 		}
 	}
 	rarity := make([]float64, m.Rows)
@@ -99,22 +82,30 @@ func (m *Matrix) copyRows(to *Block, at int, from *Block, rows []int) {
 
 // Constant returns the design of a null model: the intercept's column alone.
 func Constant(b *backend.Backend, rows int) (*Matrix, error) {
-	return NewBuilder(b, rows, 0, 0, true).Finish(rows, 1, nil, nil)
+	builder := NewBuilder(b, BlockRows(b, rows, 1), 0, true)
+	builder.Arrange(1, nil, 0, false)
+	return builder.Finish(rows, nil)
+}
+
+// ConstantLayout describes what [Constant] returns.
+func ConstantLayout(rows int) *Layout {
+	x := &Layout{Shape: Shape{Dense: 1}, Columns: 1, Intercept: true, DenseColumns: []int{0}, Shift: []float64{0}}
+	x.SetStats(rows, []Stats{{float64(rows), 1}})
+	return x
 }
 
 // Select copies the given columns of a matrix with no indexed part into one of the given width,
 // whose other columns are zero. The blocks hold the same rows.
 func (m *Matrix) Select(ctx context.Context, to *backend.Backend, columns []int, width int) (*Matrix, error) {
-	s := &Matrix{
-		Backend: to, Shape: Shape{Rows: m.Shape.Rows, Dense: width}, Blocks: make([]*Block, len(m.Blocks)),
-		Rows: m.Rows, Columns: width, Intercept: m.Intercept, DenseColumns: m.DenseColumns[:width],
-		Shift: make([]float64, width), Extent: make([]float64, width), Squares: make([]float64, width),
-	}
+	s := &Matrix{Backend: to, Blocks: make([]*Block, len(m.Blocks)), Layout: Layout{
+		Shape: Shape{Rows: m.Shape.Rows, Dense: width}, Rows: m.Rows, Columns: width, Intercept: m.Intercept, DenseColumns: m.DenseColumns[:width],
+		Shift: make([]float64, width), Extent: make([]float64, width), MeanSquare: make([]float64, width),
+	}}
 	if to != m.Backend {
 		s.Shape.Rows = oddEight(m.Shape.Rows)
 	}
 	for a, j := range columns {
-		s.Shift[a], s.Extent[a], s.Squares[a] = m.Shift[j], m.Extent[j], m.Squares[j]
+		s.Shift[a], s.Extent[a], s.MeanSquare[a] = m.Shift[j], m.Extent[j], m.MeanSquare[j]
 	}
 	err := parallel.Each(ctx, parallel.Cores(), len(s.Blocks), func(_, i int) (err error) {
 		b := &Block{First: m.Blocks[i].First, Rows: m.Blocks[i].Rows}

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/tally"
 )
 
 // The kinds of standard error.
@@ -30,7 +29,7 @@ func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (linalg.Matrix, e
 	if kind != Model {
 		copies = 6
 	}
-	if err := optimum.CheckMatrix(len(f.Free), copies, "computing standard errors", "skip them with --vcov none"); err != nil {
+	if err := optimum.CheckMatrix(ctx, len(f.Free), copies, "computing standard errors", "skip them with --vcov none"); err != nil {
 		return linalg.Matrix{}, err
 	}
 	information, err := f.Information(ctx, f.At)
@@ -56,22 +55,18 @@ func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (linalg.Matrix, e
 // sandwich returns a root of U·Uᵀ·M·U·Uᵀ, where M is the mean square of the scores, and the factor
 // that makes that a covariance.
 func (f *Fit) sandwich(ctx context.Context, u linalg.Matrix, kind string) (root linalg.Matrix, scale float64, err error) {
-	slopes, err := f.ByRow(ctx, f.At, objective.Slope, 0)
-	if err != nil {
-		return root, 0, err
-	}
 	var meat linalg.Matrix
 	scale = 1 / f.Total
 	switch kind {
 	case Cluster:
-		var groups float64
-		meat, groups, err = f.clusterMeat(ctx, slopes)
+		groups := float64(f.Data.Clusters)
+		meat, err = f.clusterMeat(ctx)
 		scale *= groups / (groups - 1) / f.Total
 	case HC1:
 		scale *= f.Observations / f.DFResidual()
 		fallthrough
 	default:
-		meat, err = f.rowMeat(ctx, slopes, kind == HC3)
+		meat, err = f.rowMeat(ctx, kind == HC3)
 	}
 	whitener := u.Transposed()
 	for range 2 { // Uᵀ·Mᵀ, and then Uᵀ·M·U.
@@ -94,67 +89,35 @@ func (f *Fit) sandwich(ctx context.Context, u linalg.Matrix, kind string) (root 
 	return root, scale, err
 }
 
-func (f *Fit) rowMeat(ctx context.Context, slopes [][]float64, jackknife bool) (meat linalg.Matrix, err error) {
-	leverage := make([]float64, len(f.Y))
+func (f *Fit) rowMeat(ctx context.Context, jackknife bool) (meat linalg.Matrix, err error) {
+	scores := tally.Weights{Kind: tally.Scores, Coef: f.At}
 	if jackknife {
-		if leverage, err = f.Leverage(ctx, f.At); err != nil {
+		if scores.Root, err = f.LeverageRoot(ctx, f.At); err != nil {
 			return meat, err
 		}
 	}
-	divisor := leverage
-	for i, w := range f.Weight {
-		if w == 0 {
-			divisor[i] = 1
-			continue
-		}
-		times := f.Data.Frequency(i)
-		rest := 1 - leverage[i]/times
-		if rest < 1e-10 {
-			return meat, errors.New("a row has leverage 1, as the only row of a level has, so HC3 is not defined; use --vcov hc1")
-		}
-		divisor[i] = times * rest * rest
-	}
-	return f.BlockGram(ctx, func(l int) ([][]float64, error) {
-		products := make([][]float64, len(slopes))
-		for k := l; k < len(slopes); k++ {
-			products[k] = slices.Clone(slopes[k])
-			for i, s := range slopes[l] {
-				products[k][i] *= s / divisor[i]
-			}
-		}
-		return products, nil
-	})
+	return f.Gram(ctx, tally.Gram{Weights: scores, Set: f.Free})
 }
 
-// clusterMeat returns the sum of the squares of each cluster's score, and the number of clusters.
-func (f *Fit) clusterMeat(ctx context.Context, slopes [][]float64) (meat linalg.Matrix, groups float64, err error) {
-	group, present := make([]int32, len(f.Y)), make([]bool, len(f.Data.Cluster.Levels))
-	for i, code := range f.Data.Cluster.Codes {
-		if f.Weight[i] > 0 {
-			if group[i] = code; !present[code] {
-				present[code], groups = true, groups+1
-			}
-		}
+// clusterMeat returns the sum of the squares of each cluster's score.
+func (f *Fit) clusterMeat(ctx context.Context) (meat linalg.Matrix, err error) {
+	clusters := f.Data.Clusters
+	if clusters < 2 {
+		return meat, errors.New("clustered errors need at least two clusters; check --cluster")
 	}
-	if groups < 2 {
-		return meat, 0, errors.New("clustered errors need at least two clusters; check --cluster")
+	what := fmt.Sprintf("the scores of %d clusters", clusters)
+	if err := memory.Check(ctx, 8*float64(f.Size())*float64(clusters), what, "use larger clusters, or --vcov hc1"); err != nil {
+		return meat, err
 	}
-	what := fmt.Sprintf("the scores of %d clusters", len(present))
-	if err := memory.Check(8*float64(f.Size())*float64(len(present)), what, "use larger clusters, or --vcov hc1"); err != nil {
-		return meat, 0, err
-	}
-	scores := linalg.New(f.Size(), len(present))
-	for k := range slopes {
-		if err := f.X.AddByGroup(ctx, scores.View(k*f.X.Columns, 0, f.X.Columns, scores.Cols), slopes[k], group); err != nil {
-			return meat, 0, err
-		}
+	scores, err := f.ClusterScores(ctx, f.At, clusters)
+	if err != nil {
+		return meat, err
 	}
 	for a, j := range f.Free {
 		copy(scores.Row(a), scores.Row(j))
 	}
 	scores.Rows = len(f.Free)
-	meat, err = linalg.Product(ctx, scores, scores)
-	return meat, groups, err
+	return linalg.Product(ctx, scores, scores)
 }
 
 // Contrast returns the weights on the stored free coefficients that give free coefficient a in the

@@ -17,11 +17,15 @@ type Matrix struct {
 
 // New returns a matrix of zeros.
 func New(rows, cols int) Matrix {
-	stride := cols
+	return Matrix{rows, cols, Stride(cols), make([]float64, rows*Stride(cols))}
+}
+
+// Stride is the best distance between rows of the given length.
+func Stride(cols int) int {
 	if cols > 0 && cols%128 == 0 {
-		stride += 8 // Rows a power of two apart would compete for the same cache sets.
+		return cols + 8 // Rows a power of two apart would compete for the same cache sets.
 	}
-	return Matrix{rows, cols, stride, make([]float64, rows*stride)}
+	return cols
 }
 
 // Row returns row i, sharing its memory.

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,39 +10,28 @@ import (
 	"github.com/glmx/glmx/model/term"
 )
 
-// A point is a value and the number of rows that have it.
-type point struct{ x, count float64 }
-
-// learnBasis fits a basis to a part's values. As in R, rows that are dropped for a gap in another
-// column still count.
-func (l *loader) learnBasis(d *Data, part *term.Part, kind formula.Basis) (*term.Basis, error) {
+// learnBasis fits a basis to a part's values.
+func learnBasis(part *term.Part, kind formula.Basis, ask prober) (basis *term.Basis, err error) {
 	width := part.Basis.Width
 	if kind == formula.Powers {
 		return &term.Basis{Width: width, Pieces: []term.Piece{{Scale: 1, Coef: monomials(width)[1:]}}}, nil
 	}
-	var points []point
-	reader := l.newRowReader(part.Inputs)
-	for i, w := range d.Weight {
-		x, count := part.Value.Eval(reader.row(i)), d.Frequency(i)
-		if w > 0 && !finite(x) {
-			return nil, l.notFinite(i, part.Label, x)
+	all, err := ask(probe{Spans: []span{{0, math.MaxUint64}}})
+	if err != nil {
+		return nil, err
+	}
+	if h := all.Histograms[0]; kind == formula.Orthogonal && (len(h.Counts) > width || h.Shift > 0) {
+		basis, err = orthogonalPolynomials(ask, all, width)
+	} else if all.Low < all.High && kind == formula.NaturalSpline {
+		var knots []float64
+		if knots, err = quantiles(ask, all, width); err == nil && !slices.Contains(knots, all.Low) && !slices.Contains(knots, all.High) {
+			basis = naturalSpline(all.Low, all.High, knots)
 		}
-		if finite(x) && count > 0 && (w > 0 || d.Gap[i]) {
-			points = append(points, point{x, count})
-		}
 	}
-	slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.x, b.x) })
-	distinct := len(slices.CompactFunc(slices.Clone(points), func(a, b point) bool { return a.x == b.x }))
-	var basis *term.Basis
-	if distinct > width && kind == formula.Orthogonal {
-		basis = orthogonalPolynomials(points, width)
-	} else if distinct > 1 && kind == formula.NaturalSpline {
-		basis = naturalSpline(points, width)
+	if basis == nil && err == nil {
+		err = fmt.Errorf("%s needs more distinct values, or fewer ties at the ends, than its column has; ask for fewer than %d", part.Label, width)
 	}
-	if basis == nil {
-		return nil, fmt.Errorf("%s needs more distinct values, or fewer ties at the ends, than its column has; ask for fewer than %d", part.Label, width)
-	}
-	return basis, nil
+	return basis, err
 }
 
 func monomials(degree int) [][]float64 {
@@ -61,67 +49,49 @@ func addLinearTimes(dst []float64, a, b float64, p []float64) {
 }
 
 // orthogonalPolynomials are those of R's poly: orthonormal over the rows, by Stieltjes's recurrence.
-func orthogonalPolynomials(points []point, degree int) *term.Basis {
-	low, high := points[0].x, points[len(points)-1].x
-	piece := term.Piece{Origin: points[len(points)/2].x, Scale: high - low}
-	now, before := slices.Repeat([]float64{1}, len(points)), make([]float64, len(points))
+func orthogonalPolynomials(ask prober, all probed, degree int) (*term.Basis, error) {
+	q := probe{Origin: all.Sum / all.Total, Scale: all.High - all.Low}
+	piece := term.Piece{Origin: q.Origin, Scale: q.Scale}
 	coef, coefBefore, normBefore := []float64{1}, []float64(nil), math.Inf(1)
-	for k := 0; ; k++ {
-		var norm, moment float64
-		for i, p := range points {
-			norm += p.count * now[i] * now[i]
-			moment += p.count * now[i] * now[i] * (p.x - piece.Origin) / piece.Scale
+	for k := 0; k <= degree; k++ {
+		sums, err := ask(q)
+		if err != nil {
+			return nil, err
 		}
 		if k > 0 {
 			unit := make([]float64, k+1)
-			linalg.Axpy(unit, 1/math.Sqrt(norm), coef)
+			linalg.Axpy(unit, 1/math.Sqrt(sums.Norm), coef)
 			piece.Coef = append(piece.Coef, unit)
 		}
-		if k == degree {
-			return &term.Basis{Width: degree, Pieces: []term.Piece{piece}}
-		}
-		alpha, beta := moment/norm, norm/normBefore
-		for i, p := range points {
-			now[i], before[i] = ((p.x-piece.Origin)/piece.Scale-alpha)*now[i]-beta*before[i], now[i]
-		}
+		alpha, beta := sums.Moment/sums.Norm, sums.Norm/normBefore
+		q.Alpha, q.Beta = append(q.Alpha, alpha), append(q.Beta, beta)
 		next := make([]float64, k+2)
 		addLinearTimes(next, -alpha, 1, coef)
 		linalg.Axpy(next, -beta, coefBefore)
-		coef, coefBefore, normBefore = next, coef, norm
+		coef, coefBefore, normBefore = next, coef, sums.Norm
 	}
+	return &term.Basis{Width: degree, Pieces: []term.Piece{piece}}, nil
 }
 
-// quantile is the usual (seventh) definition, with each point repeated by its count.
-func quantile(points []point, share float64) float64 {
-	total := 0.0
-	for _, p := range points {
-		total += p.count
+// quantiles cut the values into so many equal shares, by the usual (seventh) definition.
+func quantiles(ask prober, all probed, shares int) (cuts []float64, err error) {
+	var ranks, fractions []float64
+	for k := 1; k < shares; k++ {
+		rank, fraction := math.Modf(max(all.Total-1, 0) * (float64(k) / float64(shares)))
+		ranks, fractions = append(ranks, rank, rank+1), append(fractions, fraction)
 	}
-	at := func(rank float64) float64 {
-		for _, p := range points {
-			if rank -= p.count; rank < 0 {
-				return p.x
-			}
-		}
-		return points[len(points)-1].x
+	values, err := valuesAt(ask, all.Histograms[0], ranks)
+	for k := 0; err == nil && k < len(fractions); k++ {
+		cuts = append(cuts, values[2*k]+fractions[k]*(values[2*k+1]-values[2*k]))
 	}
-	rank, fraction := math.Modf(max(total-1, 0) * share)
-	return at(rank) + fraction*(at(rank+1)-at(rank))
+	return cuts, err
 }
 
-// naturalSpline spans the cubic splines with knots at quantiles that are straight beyond the data.
+// naturalSpline spans the cubic splines with the given knots that are straight beyond the data.
 // To give R's columns, it takes the B-splines but the first, and rotates them by the two Householder
 // reflections that separate out the second derivatives at the ends.
-func naturalSpline(points []point, width int) *term.Basis {
-	low, high := points[0].x, points[len(points)-1].x
-	knots := []float64{low, low, low, low}
-	for k := 1; k < width; k++ {
-		knot := quantile(points, float64(k)/float64(width))
-		if knots = append(knots, knot); knot == low || knot == high {
-			return nil
-		}
-	}
-	knots = append(knots, high, high, high, high)
+func naturalSpline(low, high float64, inner []float64) *term.Basis {
+	width, knots := len(inner)+1, slices.Concat([]float64{low, low, low, low}, inner, []float64{high, high, high, high})
 	basis := &term.Basis{Width: width, Breaks: []float64{low}}
 	for i := 3; i < len(knots)-4; i++ {
 		if knots[i] < knots[i+1] {

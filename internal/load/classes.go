@@ -4,36 +4,26 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
-	"github.com/glmx/glmx/table"
 )
 
 // MaxClasses is the most classes that a multinomial model may have.
 const MaxClasses = 10_000
 
-// findClasses sets the model's classes from the rows that will be used, or finds that the
+// settleClasses sets the model's classes from the labels that were found, or finds that the
 // response is a proportion.
-func (l *loader) findClasses(labels *Labels) error {
-	r, target := &l.model.Response, l.labeller.inputs[0]
-	chosen := l.Classes != nil || l.Positive != ""
-	if target.Codes == nil {
-		if !chosen && l.Family.Binary && (l.Family.Dispersion || r.Weights != "") && areProportions(target.Numbers) {
-			r.Value = &term.Expr{Op: term.OpInput}
-			return nil
-		}
-		levelled := new(table.Values).Levelled(target.Numbers)
-		target = &levelled
-		l.labeller.inputs[0] = target
+func (l *loader) settleClasses(s *survey) error {
+	r, found := &l.model.Response, sortedLevels(s.Found)
+	if s.Fractions {
+		r.Value = &term.Expr{Op: term.OpInput}
 	}
-	counts := countLevels(target, func(i int) bool { return labels.Weight[i] > 0 && !labels.Gap[i] })
-	found := sortedLevels(counts)
-	if len(found) == 0 {
-		l.model.Classes = []string{"", ""} // Coding then says that no rows are left.
+	if r.Value != nil || len(found) == 0 {
 		return nil
 	}
 	find := classIndex(found)
@@ -69,7 +59,7 @@ func (l *loader) findClasses(labels *Labels) error {
 	if len(found) == 1 {
 		return l.oneClass(found[0])
 	}
-	return l.checkClasses(counts)
+	return l.checkClasses(l.model.Classes, s.Found)
 }
 
 func (l *loader) oneClass(class string) error {
@@ -77,8 +67,8 @@ func (l *loader) oneClass(class string) error {
 		l.Header.Name, words.Quote(l.model.Response.Label), words.Quote(class))
 }
 
-func (l *loader) checkClasses(counts map[string]int) error {
-	classes, label := l.model.Classes, l.model.Response.Label
+func (l *loader) checkClasses(classes []string, counts map[string]int) error {
+	label := l.model.Response.Label
 	if l.Classes == nil && !slices.Contains(l.Categorical, label) {
 		if err := checkSpelling(l.Header.Name, label, counts); err != nil {
 			return err
@@ -98,30 +88,26 @@ func (l *loader) checkClasses(counts map[string]int) error {
 	return nil
 }
 
-func areProportions(numbers []float64) bool {
-	return !slices.ContainsFunc(numbers, func(y float64) bool { return y < 0 || y > 1 }) &&
-		slices.ContainsFunc(numbers, func(y float64) bool { return y > 0 && y < 1 })
-}
-
-// classTotals sums the weights of each class.
-func (d *Data) classTotals() []float64 {
-	totals := make([]float64, len(d.Model.Classes))
-	for i, w := range d.Weight {
-		totals[int(d.Y[i])] += w
+// weighClasses records the classes' weights in the model, once rows have been set aside.
+func (l *loader) weighClasses(s *survey) error {
+	classes := l.model.Classes
+	totals, find := make([]float64, len(classes)), classIndex(classes)
+	for _, label := range slices.Sorted(maps.Keys(s.Totals)) {
+		if class, _ := find(label); classes != nil { // The rest, of one against the rest, are class 0.
+			totals[class] += s.Totals[label]
+		}
 	}
-	return totals
-}
-
-// weighClasses multiplies the weights by those of the classes, and records them in the model.
-func (l *loader) weighClasses(d *Data) error {
+	if class := slices.Index(totals, 0); class >= 0 {
+		return fmt.Errorf("%s: no rows of class %s are left to fit; use a penalty (--lambda) or --firth, which keep them",
+			l.Header.Name, words.Quote(classes[class]))
+	}
 	if !l.Balanced && l.ClassWeights == nil {
 		return nil
 	}
-	classes := l.model.Classes
 	if classes == nil {
 		return fmt.Errorf("--class-weight needs a response of classes, and %s is not one", words.Quote(l.model.Response.Label))
 	}
-	weights, find := slices.Repeat([]float64{1}, len(classes)), classIndex(classes)
+	weights := slices.Repeat([]float64{1}, len(classes))
 	for _, name := range slices.Sorted(maps.Keys(l.ClassWeights)) {
 		class, ok := find(name)
 		if !ok {
@@ -132,66 +118,11 @@ func (l *loader) weighClasses(d *Data) error {
 		}
 	}
 	if l.Balanced {
-		totals, all := d.classTotals(), 0.0
-		for _, total := range totals {
-			all += total
-		}
+		all := floats.Sum(totals)
 		for class, total := range totals {
 			weights[class] *= all / (float64(len(classes)) * total)
 		}
 	}
-	for i, y := range d.Y {
-		if d.Weight[i] *= weights[int(y)]; d.Held != nil {
-			d.Held[i] *= weights[int(y)]
-		}
-	}
 	l.model.Response.ClassWeights = weights
-	return nil
-}
-
-// Strata returns the rows that have weight, shuffled, and grouped by class if there are classes.
-func (d *Data) Strata(seed uint64) [][]int {
-	strata := make([][]int, max(1, len(d.Model.Classes)))
-	for i, w := range d.Weight {
-		if w > 0 {
-			class := min(int(d.Y[i]), len(strata)-1)
-			strata[max(class, 0)] = append(strata[max(class, 0)], i)
-		}
-	}
-	rng := rand.New(rand.NewPCG(seed, 0))
-	for _, rows := range strata {
-		rng.Shuffle(len(rows), func(a, b int) { rows[a], rows[b] = rows[b], rows[a] })
-	}
-	return strata
-}
-
-// holdOut moves a stratified share of the rows from Weight to Held.
-func (l *loader) holdOut(d *Data) error {
-	if l.Holdout == 0 {
-		return nil
-	}
-	d.Held = make([]float64, len(d.Weight))
-	used := d.Count.Used
-	for _, rows := range d.Strata(l.Seed) {
-		for _, i := range rows[:max(0, min(int(math.Round(l.Holdout*float64(len(rows)))), len(rows)-1))] {
-			d.Held[i], d.Weight[i] = d.Weight[i], 0
-			d.Count.Used--
-		}
-	}
-	if d.Count.Used == used {
-		return fmt.Errorf("a holdout of %g of %s holds none; raise it", l.Holdout, words.Count(used, "row"))
-	}
-	return nil
-}
-
-// checkClassesRemain runs after rows were set aside.
-func (l *loader) checkClassesRemain(d *Data) error {
-	if l.model.Classes == nil {
-		return nil
-	}
-	if class := slices.Index(d.classTotals(), 0); class >= 0 {
-		return fmt.Errorf("%s: no rows of class %s are left to fit; use a penalty (--lambda) or --firth, which keep them",
-			l.Header.Name, words.Quote(l.model.Classes[class]))
-	}
 	return nil
 }

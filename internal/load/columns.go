@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,13 +18,14 @@ const MaxLevels = 1_000_000
 
 // Columns gathers whole columns during a scan: those that cannot be used until all rows are known.
 type Columns struct {
-	Header *table.Header
-	Query  table.Query
-	Rows   int
+	Header      *table.Header
+	Query       table.Query
+	First, Rows int // Those in hand.
 
-	kept   map[table.Request]*table.Values
-	order  []int // The index in the query of each kept column.
-	places []place
+	expected int // The rows to make room for; zero for all.
+	kept     map[table.Request]*table.Values
+	order    []int // The index in the query of each kept column.
+	places   []place
 }
 
 // A place locates the rows from first on.
@@ -60,8 +62,21 @@ func (c *Columns) Keep(name string, text bool) (*table.Values, error) {
 	return c.kept[request], nil
 }
 
-// Locate says where a row came from.
+// drop lets go of the first so many rows in hand.
+func (c *Columns) drop(rows int) {
+	c.First, c.Rows = c.First+rows, c.Rows-rows
+	for request, values := range c.kept {
+		if request.Text {
+			values.Codes = append(make([]int32, 0, c.expected), values.Codes[rows:]...)
+		} else {
+			values.Numbers = append(make([]float64, 0, c.expected), values.Numbers[rows:]...)
+		}
+	}
+}
+
+// Locate says where a row in hand came from.
 func (c *Columns) Locate(row int) string {
+	row += c.First
 	p := c.places[sort.Search(len(c.places), func(i int) bool { return c.places[i].first > row })-1]
 	return p.locate(row - p.first)
 }
@@ -103,11 +118,11 @@ func (c *Columns) Visit(ctx context.Context, chunk *table.Chunk) (commit func() 
 			request := c.Query.Columns[k]
 			whole := c.kept[request]
 			if !request.Text {
-				whole.Numbers = extend(whole.Numbers, copies[i].Numbers, c.Header.Rows)
+				whole.Numbers = extend(whole.Numbers, copies[i].Numbers, cmp.Or(c.expected, c.Header.Rows))
 				continue
 			}
 			recode(whole, copies[i])
-			if whole.Codes = extend(whole.Codes, copies[i].Codes, c.Header.Rows); len(whole.Levels) > MaxLevels {
+			if whole.Codes = extend(whole.Codes, copies[i].Codes, cmp.Or(c.expected, c.Header.Rows)); len(whole.Levels) > MaxLevels {
 				return fmt.Errorf("%s: column %s has more than the limit of %d distinct values, like an identifier; leave it out with --features",
 					c.Header.Name, words.Quote(c.Header.Columns[request.Column].Name), MaxLevels)
 			}

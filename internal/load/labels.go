@@ -58,7 +58,10 @@ func (l *Labeller) Read(gap []bool) (*Labels, error) {
 	if err != nil {
 		return nil, err
 	}
-	return labels, l.code(labels)
+	if err = l.code(labels); err == nil && labels.Count.Used == 0 {
+		err = noRows(l.columns.Header.Name, labels.gapsIn)
+	}
+	return labels, err
 }
 
 // weigh sets the weights that columns give, and finds the gaps in the response.
@@ -106,11 +109,11 @@ func markGaps(gap []bool, v *table.Values) (count int) {
 }
 
 // emptiest says which column has the most gaps, if any is known to have some.
-func (l *Labels) emptiest() string {
+func emptiest(gapsIn map[string]int) string {
 	name, most := "", 0
-	for _, column := range slices.Sorted(maps.Keys(l.gapsIn)) {
-		if l.gapsIn[column] > most {
-			name, most = column, l.gapsIn[column]
+	for _, column := range slices.Sorted(maps.Keys(gapsIn)) {
+		if gapsIn[column] > most {
+			name, most = column, gapsIn[column]
 		}
 	}
 	if most == 0 {
@@ -137,11 +140,12 @@ func (l *Labeller) code(labels *Labels) error {
 			labels.Count.Used++
 		}
 	}
-	if labels.Count.Used == 0 {
-		return fmt.Errorf("%s has no rows to use: each has a missing value%s, no weight or another class; "+
-			"fill the gaps, or choose other columns", l.columns.Header.Name, labels.emptiest())
-	}
 	return nil
+}
+
+func noRows(table string, gapsIn map[string]int) error {
+	return fmt.Errorf("%s has no rows to use: each has a missing value%s, no weight or another class; "+
+		"fill the gaps, or choose other columns", table, emptiest(gapsIn))
 }
 
 // classIndex finds a class by its text or, failing that, by its number.
@@ -217,22 +221,4 @@ func (l *Labeller) codeNumbers(labels *Labels) error {
 		labels.Y[i] = y
 	}
 	return nil
-}
-
-// Observations is the number of rows that have weight, with each counted as often as its frequency.
-func (l *Labels) Observations() (n float64) {
-	for i, w := range l.Weight {
-		if w > 0 {
-			n += l.Frequency(i)
-		}
-	}
-	return n
-}
-
-// Frequency is the number of identical rows that row i stands for.
-func (l *Labels) Frequency(i int) float64 {
-	if l.Freq == nil {
-		return 1
-	}
-	return l.Freq[i]
 }

@@ -73,32 +73,53 @@ func checkSpelling(file, column string, counts map[string]int) error {
 	return nil
 }
 
-// checkLevels refuses a text column that the user did not call categorical, and probably did not mean as one.
-func (l *loader) checkLevels(d *Data, in *input) error {
-	counts := countLevels(in.values, func(i int) bool { return d.Weight[i] > 0 })
-	if d.Freq != nil { // A row that stands for several is not a value seen once.
-		for level := range countLevels(in.values, func(i int) bool { return d.Weight[i] > 0 && d.Freq[i] > 1 }) {
+// surveyLevels counts a factor's levels in the rows that are used, and locates a stray one.
+func (l *loader) surveyLevels(w *window, in *input) (counts map[string]int, strays map[string]string) {
+	counts = countLevels(in.values, func(i int) bool { return w.Weight[i] > 0 })
+	if in.declared {
+		return counts, nil
+	}
+	if w.Freq != nil { // A row that stands for several is not a value seen once.
+		for level := range countLevels(in.values, func(i int) bool { return w.Weight[i] > 0 && w.Freq[i] > 1 }) {
 			counts[level]++
 		}
 	}
-	levels := sortedLevels(counts)
+	if stray := strayOf(counts); stray != "" {
+		row := slices.Index(in.values.Codes, int32(slices.Index(in.values.Levels, stray)))
+		strays = map[string]string{stray: l.Locate(row)}
+	}
+	return counts, strays
+}
+
+// strayOf returns the first of the levels that are least like a number, or "" if all are numbers.
+func strayOf[T any](levels map[string]T) (stray string) {
+	for level := range levels {
+		if _, ok := cell.Number(level, '.'); ok {
+			continue
+		}
+		if a, b := cell.Numeric(level), cell.Numeric(stray); stray == "" || b && !a || a == b && level < stray {
+			stray = level
+		}
+	}
+	return stray
+}
+
+// checkLevels refuses a text column that the user did not call categorical, and probably did not mean as one.
+func (l *loader) checkLevels(in *input, counts map[string]int, strays map[string]string) error {
+	levels, stray := sortedLevels(counts), strayOf(strays)
 	file, name := l.Header.Name, words.Quote(in.name)
 	const remedy = "leave it out with --features, or name it in --categorical to use it as levels"
-	dates, stray := 0, ""
+	dates := 0
 	for _, level := range levels {
 		if cell.Date(level) {
 			dates++
-		}
-		if _, ok := cell.Number(level, '.'); !ok && (stray == "" || cell.Numeric(stray)) {
-			stray = level
 		}
 	}
 	switch {
 	case len(levels) > fewLevels && 2*dates > len(levels):
 		return fmt.Errorf("%s: column %s holds dates or times, such as %s; turn them into numbers, %s", file, name, words.Quote(levels[0]), remedy)
 	case stray != "" && slices.ContainsFunc(levels, cell.Numeric) && cell.MostlyNumeric(counts):
-		row := slices.Index(in.values.Codes, int32(slices.Index(in.values.Levels, stray)))
-		return fmt.Errorf("%s: column %s holds numbers, but %s is not one; correct it, %s", l.Locate(row), name, words.Quote(stray), remedy)
+		return fmt.Errorf("%s: column %s holds numbers, but %s is not one; correct it, %s", strays[stray], name, words.Quote(stray), remedy)
 	case stray == "" && len(levels) > fewLevels:
 		return fmt.Errorf("%s: column %s holds numbers that are stored as text; store them as numbers, %s", file, name, remedy)
 	case isIdentifier(counts):
@@ -107,10 +128,8 @@ func (l *loader) checkLevels(d *Data, in *input) error {
 	return checkSpelling(file, in.name, counts)
 }
 
-// settleLevels fixes an input's levels, from the rows that are used, and recodes it to index them.
-// Other rows are put at the reference level if theirs is not among them.
-func (l *loader) settleLevels(d *Data, in *input) ([]string, error) {
-	counts := countLevels(in.values, func(i int) bool { return d.Weight[i] > 0 })
+// settleLevels puts an input's levels in order, with the reference first.
+func settleLevels(d *Data, in *input, counts map[string]int) ([]string, error) {
 	levels := sortedLevels(counts)
 	if in.reference != "" {
 		at, ok := term.IndexLevels(levels).Find(in.reference)
@@ -123,19 +142,25 @@ func (l *loader) settleLevels(d *Data, in *input) ([]string, error) {
 	if len(levels) == 1 {
 		d.note("column %s has only the level %s, so it explains nothing", words.Quote(in.name), words.Quote(levels[0]))
 	}
-	indexOf := make([]int32, len(in.values.Levels)+1)
-	for i, level := range levels {
-		indexOf[in.values.Code(level)+1] = int32(i)
-	}
-	in.index = make([]int32, len(in.values.Codes))
-	unseen := 0
-	for i, code := range in.values.Codes {
-		if in.index[i] = indexOf[code+1]; d.Held != nil && d.Held[i] > 0 && counts[in.values.Levels[code]] == 0 {
-			unseen++
+	return levels, nil
+}
+
+// indexLevels returns the place among levels of each row's value, or -1 for one that is not there.
+// Known is for the next call on the same column, after the scan.
+func indexLevels(v *table.Values, levels []string, known *[]int32) []int32 {
+	if *known == nil {
+		place := make(map[string]int32, len(levels))
+		for i, level := range levels {
+			place[level] = int32(i) + 1
+		}
+		*known = append(make([]int32, 0, len(v.Levels)+1), -1)
+		for _, level := range v.Levels {
+			*known = append(*known, place[level]-1)
 		}
 	}
-	if unseen > 0 {
-		d.note("%s with a level of %s that the fit never saw: scored at the reference level", words.Count(unseen, "held-out row"), words.Quote(in.name))
+	index := make([]int32, len(v.Codes))
+	for i, code := range v.Codes {
+		index[i] = (*known)[code+1]
 	}
-	return levels, nil
+	return index
 }

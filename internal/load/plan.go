@@ -23,7 +23,8 @@ type input struct {
 	reference string
 
 	values *table.Values // Nil if it goes straight into the blocks.
-	index  []int32       // A factor's final level in each row.
+	index  []int32       // A factor's final level in each row in hand,
+	known  []int32       // and of each code.
 }
 
 type inputKey struct {
@@ -156,6 +157,7 @@ func (l *loader) planResponse() (err error) {
 	isWord := func(class string) bool { return class != "" && !cell.Numeric(class) }
 	text := classes && (l.isText(r.Columns[0]) || slices.Contains(l.Categorical, r.Columns[0]) ||
 		isWord(l.Positive) || slices.ContainsFunc(l.Classes, isWord))
+	l.response = *r
 	l.labeller, err = NewLabeller(l.Columns, l.model, l.Family, text)
 	return err
 }

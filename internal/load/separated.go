@@ -1,11 +1,12 @@
 package load
 
 import (
+	"context"
 	"slices"
 	"strings"
 
+	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/words"
-	"github.com/glmx/glmx/model/term"
 )
 
 // A SeparatedLevels error lists the levels whose rows all have a response at one end of its range.
@@ -13,74 +14,141 @@ type SeparatedLevels struct{ Names []string }
 
 func (e *SeparatedLevels) Error() string { return "separated levels: " + strings.Join(e.Names, ", ") }
 
-// separateLevels finds such levels in every term that is made of factors alone. If asked, it drops
-// their rows, which can expose more.
-func (l *loader) separateLevels(d *Data) error {
+// mixed stands for the response of a cell whose rows have more than one. No class is called so.
+const mixed = " "
+
+// separateLevels finds such levels in every term that is made of factors alone. If asked, it adds
+// them to how.Dropped and surveys again, which can expose more.
+func (l *loader) separateLevels(ctx context.Context, d *Data, s *survey, how labelling, ask surveyor) (_ *survey, err error) {
 	var all []string
-	for before := d.Count.Used; l.CheckLevels; {
-		var names []string
-		for _, t := range l.formula.Terms {
-			names = append(names, l.separateTerm(d, t)...)
-		}
-		switch all = append(all, names...); {
-		case len(names) > 0 && (!l.DropSeparated || d.Count.Used == 0):
-			return &SeparatedLevels{all}
-		case len(names) == 0:
-			if len(all) > 0 {
-				d.note("dropped %s at separated levels: %s", words.Count(before-d.Count.Used, "row"), words.List(all, 50))
+	classOf := classIndex(l.model.Classes)
+	for before := s.Count.Used; ; {
+		known := len(all)
+		for t, cells := range s.Cells {
+			var names []string
+			for name, response := range cells {
+				y, _ := cell.Number(response, '.')
+				if class, _ := classOf(response); l.model.Classes != nil {
+					y = float64(class)
+				}
+				if response != mixed && l.Family.Runaway(y) != 0 {
+					names = append(names, name)
+				}
 			}
-			return nil
+			slices.Sort(names)
+			all, how.Dropped[t] = append(all, names...), append(how.Dropped[t], names...)
+		}
+		if len(all) == known {
+			if known > 0 {
+				d.note("dropped %s at separated levels: %s", words.Count(before-s.Count.Used, "row"), words.List(all, 50))
+			}
+			return s, nil
+		}
+		if l.DropSeparated {
+			if s, err = ask(ctx, inquiry{How: how}); err != nil {
+				return nil, err
+			}
+		}
+		if !l.DropSeparated || s.Count.Used == 0 {
+			return nil, &SeparatedLevels{all}
 		}
 	}
-	return nil
 }
 
-func (l *loader) separateTerm(d *Data, variables []int) (names []string) {
-	var factors []*input
-	size := 1
-	for _, v := range variables {
+// cells are the combinations of the levels of a term that is made of factors alone.
+type cells struct {
+	factors []*input
+	labels  []string
+	size    int
+}
+
+// cellsOf returns nil for any other term, and for one too large to fit with no penalty.
+func (l *loader) cellsOf(term int) *cells {
+	c := &cells{size: 1}
+	for _, v := range l.formula.Terms[term] {
 		in := l.factorOf[v]
-		if in == nil {
+		if in == nil || c.size*len(in.values.Levels) > MaxLevels {
 			return nil
 		}
-		if factors, size = append(factors, in), size*len(in.values.Levels); size > term.MaxColumns {
-			return nil
-		}
+		c.factors, c.labels, c.size = append(c.factors, in), append(c.labels, l.formula.Variables[v].Label), c.size*len(in.values.Levels)
 	}
-	cellOf := func(row int) (at int) {
-		for _, in := range factors {
-			at = at*len(in.values.Levels) + int(in.values.Codes[row])
-		}
-		return at
+	return c
+}
+
+func (c *cells) of(row int) (at int) {
+	for _, in := range c.factors {
+		at = at*len(in.values.Levels) + int(in.values.Codes[row])
 	}
-	const down, up = 1 << 0, 1 << 2 // Bits for the ways in which a cell's rows can run.
-	ways, example := make([]uint8, size), map[int]int{}
-	for i, w := range d.Weight {
-		if w > 0 {
-			ways[cellOf(i)] |= 1 << int(1+l.Family.Runaway(d.Y[i]))
-		}
+	return at
+}
+
+func (c *cells) name(row int) string {
+	parts := make([]string, len(c.factors))
+	for k, in := range c.factors {
+		parts[k] = c.labels[k] + "[" + in.values.Levels[in.values.Codes[row]] + "]"
 	}
-	if !slices.Contains(ways, down) && !slices.Contains(ways, up) {
+	return strings.Join(parts, ":")
+}
+
+func (l *loader) surveyCells(w *window) []map[string]string {
+	if !l.CheckLevels || l.Family.Runaway(0) == 0 && l.Family.Runaway(1) == 0 {
 		return nil
 	}
-	for i, w := range d.Weight {
-		if w == 0 {
+	byTerm := make([]map[string]string, len(l.formula.Terms))
+	for t := range byTerm {
+		c := l.cellsOf(t)
+		if c == nil {
 			continue
 		}
-		if at := cellOf(i); ways[at] == down || ways[at] == up {
-			if example[at] = i; l.DropSeparated {
-				d.Weight[i] = 0
-				d.Count.Used--
+		example, differs := make([]int, c.size), make([]bool, c.size) // One more than a row of each.
+		for i, weight := range w.Weight {
+			if weight == 0 {
+				continue
+			}
+			// Of the responses that can run away, those below zero are like zero.
+			if at := c.of(i); example[at] == 0 {
+				example[at] = i + 1
+			} else if !differs[at] && max(w.Y[i], 0) != max(w.Y[example[at]-1], 0) {
+				differs[at] = true
+			}
+		}
+		byTerm[t] = map[string]string{}
+		for at, after := range example {
+			switch {
+			case after == 0:
+			case differs[at]:
+				byTerm[t][c.name(after-1)] = mixed
+			case w.classes != nil:
+				byTerm[t][c.name(after-1)] = w.classes[int(w.Y[after-1])]
+			default:
+				byTerm[t][c.name(after-1)] = cell.Format(max(w.Y[after-1], 0))
 			}
 		}
 	}
-	for _, row := range example {
-		parts := make([]string, len(factors))
-		for k, in := range factors {
-			parts[k] = l.formula.Variables[variables[k]].Label + "[" + in.values.Levels[in.values.Codes[row]] + "]"
+	return byTerm
+}
+
+// dropCells takes the weight from the rows of the named cells of each term.
+func (l *loader) dropCells(w *window, names [][]string) {
+	for t := range names {
+		c := l.cellsOf(t)
+		if len(names[t]) == 0 || c == nil {
+			continue
 		}
-		names = append(names, strings.Join(parts, ":"))
+		sorted, dropped := slices.Sorted(slices.Values(names[t])), map[int]bool{}
+		for i, weight := range w.Weight {
+			if weight == 0 {
+				continue
+			}
+			drop, known := dropped[c.of(i)]
+			if !known {
+				_, drop = slices.BinarySearch(sorted, c.name(i))
+				dropped[c.of(i)] = drop
+			}
+			if drop {
+				w.Weight[i] = 0
+				w.Count.Used--
+			}
+		}
 	}
-	slices.Sort(names)
-	return names
 }

@@ -24,18 +24,18 @@ func cloneRows(rows *table.SparseRows) (clone table.SparseRows) {
 }
 
 // finishSparse makes a term of each sparse column: all that the table declares, or else all that occur.
-func (l *loader) finishSparse(ctx context.Context, d *Data) (err error) {
+func (l *loader) finishSparse(ctx context.Context, w *window) (*design.Matrix, error) {
 	var rows []design.SparseRow
 	columnOf := slices.Repeat([]int32{1}, l.Header.SparseWidth)
 	for _, chunk := range l.sparse {
 		for i, to := range chunk.Start[1:] {
 			row := design.SparseRow{Index: chunk.Index[chunk.Start[i]:to], Value: chunk.Value[chunk.Start[i]:to]}
-			if !d.needs(len(rows)) {
+			if !w.needs(len(rows)) {
 				row = design.SparseRow{}
 			}
 			for k, j := range row.Index {
 				if !finite(row.Value[k]) {
-					return fmt.Errorf("%s: column %d is %g; correct or remove the entry", l.Locate(len(rows)), j, row.Value[k])
+					return nil, fmt.Errorf("%s: column %d is %g; correct or remove the entry", l.Locate(len(rows)), j, row.Value[k])
 				}
 				if int(j) >= len(columnOf) {
 					columnOf = append(columnOf, make([]int32, int(j)+1-len(columnOf))...)
@@ -54,13 +54,12 @@ func (l *loader) finishSparse(ctx context.Context, d *Data) (err error) {
 			continue
 		}
 		if columns == term.MaxColumns {
-			return errTooManyColumns
+			return nil, errTooManyColumns
 		}
 		l.model.Inputs = append(l.model.Inputs, term.Input{Name: strconv.Itoa(j)})
 		columnOf[j] = int32(columns)
 		columns++
 	}
 	l.model.Terms, l.model.Sparse, l.sparse = term.PlainTerms(l.model.Inputs), true, nil
-	d.X, err = design.NewSparse(ctx, l.backend, rows, columnOf, columns, l.formula.Intercept)
-	return err
+	return design.NewSparse(ctx, l.backend, rows, columnOf, columns, l.formula.Intercept)
 }

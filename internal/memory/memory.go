@@ -2,6 +2,7 @@
 package memory
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"runtime/debug"
@@ -9,18 +10,33 @@ import (
 	"github.com/glmx/glmx/internal/words"
 )
 
+type limitKey struct{}
+
+// WithLimit returns a context in which no more than so many bytes are available.
+func WithLimit(ctx context.Context, bytes float64) context.Context {
+	return context.WithValue(ctx, limitKey{}, max(bytes, 0))
+}
+
 // Check refuses a need of so many bytes that would not fit, naming what needs it and the remedy.
-// The limit is the least of the free memory, the container's limit and GOMEMLIMIT.
-func Check(bytes float64, what, remedy string) error {
-	if bytes < 32<<20 {
+func Check(ctx context.Context, bytes float64, what, remedy string) error {
+	if bytes < Negligible {
 		return nil
 	}
-	if limit := Available(); bytes > limit {
+	limit, ok := ctx.Value(limitKey{}).(float64)
+	if available := Available(); !ok || available < limit {
+		limit = available
+	} else {
+		remedy = "raise --memory, or " + remedy
+	}
+	if bytes > limit {
 		return fmt.Errorf("%s would take about %s of memory, and %s is available: %s",
 			what, words.Bytes(bytes), words.Bytes(limit), remedy)
 	}
 	return nil
 }
 
-// Available is the number of bytes that Check allows.
+// Negligible is a number of bytes that any machine is taken to have.
+const Negligible = 32 << 20
+
+// Available is the least of the free memory, the container's limit and GOMEMLIMIT.
 func Available() float64 { return math.Min(free(), float64(debug.SetMemoryLimit(-1))) }

@@ -44,19 +44,19 @@ var variableNames = []string{"dense", "table"}
 
 // Train returns the coefficients where it stopped, which no test has found optimal, and the epochs it took.
 func Train(ctx context.Context, p *optimum.Problem, h head.Head, start []float64, options Options) ([]float64, int, error) {
-	engine, err := p.X.Backend.Engine()
+	engine, err := p.Resident.X.Backend.Engine()
 	if err != nil {
 		return nil, 0, err
 	}
-	r := &run{Problem: p, head: h, start: start, unit: make([]float64, p.Size()), width: p.X.BatchWidth()}
+	r := &run{Problem: p, head: h, start: start, unit: make([]float64, p.Size()), width: p.Resident.X.BatchWidth()}
 	for _, j := range p.Free {
 		if column := j % p.X.Columns; p.X.Extent[column] > 0 {
-			spread := math.Sqrt(p.X.Squares[column] / float64(p.X.Rows))
+			spread := math.Sqrt(p.X.MeanSquare[column])
 			r.unit[j] = p.Unit() / max(spread, p.X.Extent[column]/10) // A rare column must not leap.
 		}
 	}
 	var rows []int
-	for i, w := range p.Weight {
+	for i, w := range p.Resident.Weight {
 		if w > 0 {
 			rows = append(rows, i)
 		}
@@ -100,12 +100,12 @@ func (r *run) batch(rows []int, all float64) mltrain.Batch {
 		}
 		return tensors.FromFlatDataAndDimensions(picked, 1, n)
 	}
-	dense, index, value := r.X.Batch(rows, r.width)
-	inputs := []*tensors.Tensor{pick(r.Offset, 1), tensors.FromFlatDataAndDimensions(dense, r.X.Shape.Dense, n)}
+	dense, index, value := r.Resident.X.Batch(rows, r.width)
+	inputs := []*tensors.Tensor{pick(r.Resident.Offset, 1), tensors.FromFlatDataAndDimensions(dense, r.X.Shape.Dense, n)}
 	if r.width > 0 {
 		inputs = append(inputs, tensors.FromFlatDataAndDimensions(index, n, r.width, 1), tensors.FromFlatDataAndDimensions(value, n, r.width, 1))
 	}
-	return mltrain.Batch{Inputs: inputs, Labels: []*tensors.Tensor{pick(r.Y, 1), pick(r.Weight, all/r.Total)}}
+	return mltrain.Batch{Inputs: inputs, Labels: []*tensors.Tensor{pick(r.Resident.Y, 1), pick(r.Resident.Weight, all/r.Total)}}
 }
 
 // model returns eta and the penalty.

@@ -22,7 +22,7 @@ func (o *Objective) prepare(q Quantity, values [][]float64, dims [][]int) (c cal
 	if c.program, err = o.compiled(q); err != nil {
 		return c, err
 	}
-	values, dims = append([][]float64{{o.theta}}, values...), append([][]int{nil}, dims...)
+	values, dims = append([][]float64{{o.Theta}}, values...), append([][]int{nil}, dims...)
 	for device := range c.shared {
 		for k := range values {
 			array, err := backend.ArrayOf(o.X.Backend, device, values[k], dims[k]...)

@@ -4,7 +4,6 @@ package objective
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sync/atomic"
 
@@ -27,22 +26,20 @@ type Meter struct {
 	Compiling atomic.Int64 // Nanoseconds spent waiting for a backend or a compilation.
 }
 
-// An Objective is the weighted mean of half the unit deviance. It is for one goroutine at a time.
+// An Objective is the weighted sum of a loss over rows in memory. It is for one goroutine at a time.
 // Coefficients come as one run of X.Columns values for each output.
 type Objective struct {
 	Rows
 	X       *design.Matrix
 	Family  *family.Spec
 	Outputs int
-	Total   float64 // Of the weights.
+	Theta   float64 // The family's shape parameter.
 	Meter   *Meter
+	Partial bool // Its passes are not over all the data, so they are not counted.
 
 	layout
-	arrays              []blockArrays
-	borrowed            bool // The arrays are another objective's.
-	partial             bool // Its passes are not over all the data.
-	theta               float64
-	saturated, rounding float64
+	arrays   []blockArrays
+	borrowed bool // The arrays are another objective's.
 
 	eta   []backend.Output // Of each block, from the last pass,
 	etaAt []float64        // which was at these coefficients.
@@ -73,7 +70,7 @@ func Precompile(b *backend.Backend, f *family.Spec, shape design.Shape, outputs 
 // New returns the objective of a family on the given rows. The caller frees it, and then x.
 func New(ctx context.Context, x *design.Matrix, f *family.Spec, outputs int, rows Rows, meter *Meter) (*Objective, error) {
 	o := &Objective{
-		Rows: rows, X: x, Family: f, Outputs: outputs, Meter: meter, arrays: make([]blockArrays, len(x.Blocks)),
+		Rows: rows, X: x, Family: f, Outputs: outputs, Theta: f.Theta, Meter: meter, arrays: make([]blockArrays, len(x.Blocks)),
 		layout: layout{family: f.Key, shape: x.Shape, outputs: outputs, offset: rows.Offset != nil},
 	}
 	err := parallel.Each(ctx, x.Backend.Workers, len(x.Blocks), func(_, i int) (err error) {
@@ -86,9 +83,6 @@ func New(ctx context.Context, x *design.Matrix, f *family.Spec, outputs int, row
 		}
 		return err
 	})
-	if err == nil {
-		err = o.SetTheta(ctx, f.Theta)
-	}
 	if err != nil {
 		o.Free()
 		return nil, err
@@ -112,59 +106,37 @@ func (o *Objective) With(ctx context.Context, y, weight []float64) (*Objective, 
 
 // OnRows returns the same loss on another design.
 func (o *Objective) OnRows(ctx context.Context, x *design.Matrix, rows Rows) (*Objective, error) {
-	f := *o.Family
-	f.Theta = o.theta
-	other, err := New(ctx, x, &f, o.Outputs, rows, o.Meter)
+	other, err := New(ctx, x, o.Family, o.Outputs, rows, o.Meter)
 	if err == nil {
-		other.partial = o.partial || x != o.X
+		other.Theta, other.Partial = o.Theta, o.Partial || x != o.X
 	}
 	return other, err
 }
 
 func thinnable(shape design.Shape) bool { return !shape.Ragged && shape.Rows%design.ThinPeriod == 0 }
 
-// Thinned returns the objective on a sixteenth of the rows that needs no copy of them, or nil if
-// the blocks do not allow it. It has no values by row.
-func (o *Objective) Thinned(ctx context.Context) (*Objective, error) {
-	if !thinnable(o.shape) {
-		return nil, nil
-	}
+// Thinned returns the objective on a sixteenth of the rows that needs no copy of them. It has no
+// values by row, and is only for an objective whose Gram matrix is made on the device.
+func (o *Objective) Thinned() *Objective {
 	t := *o
-	t.thinned, t.partial, t.borrowed, t.eta, t.etaAt = true, true, true, nil, nil
-	return &t, t.SetTheta(ctx, o.theta)
+	t.thinned, t.Partial, t.borrowed, t.eta, t.etaAt = true, true, true, nil, nil
+	return &t
 }
 
-// Theta is the family's shape parameter.
-func (o *Objective) Theta() float64 { return o.theta }
+// IsThinned reports whether the objective came from [Objective.Thinned].
+func (o *Objective) IsThinned() bool { return o.thinned }
 
-// SetTheta changes the shape parameter, and sums what does not depend on eta.
-func (o *Objective) SetTheta(ctx context.Context, theta float64) error {
-	sums := make([][3]float64, len(o.X.Blocks))
-	err := parallel.For(ctx, len(sums), func(_, k int) {
-		b := o.X.Blocks[k]
-		var total, saturated, size float64
-		for i := 0; i < b.Rows; i++ {
-			w, y := o.Weight[b.First+i], o.Y[b.First+i]
-			if total += w; w > 0 && o.Family.Saturated != nil && (!o.Family.Binary || y*(1-y) != 0) {
-				least := w * o.Family.Saturated(y, theta)
-				saturated, size = saturated+least, size+math.Abs(least)
-			}
-			if o.thinned && i%design.ThinRun == design.ThinRun-1 {
-				i += design.ThinPeriod - design.ThinRun
-			}
-		}
-		sums[k] = [3]float64{total, saturated, size}
-	})
-	var sum [3]float64
-	for _, part := range sums {
-		linalg.Axpy(sum[:], 1, part[:])
+// SumRows is [design.Matrix.SumRows] on the rows that the objective sums over.
+func (o *Objective) SumRows(ctx context.Context, length int, add func(sum []float64, first, end int)) ([]float64, error) {
+	if !o.thinned {
+		return o.X.SumRows(ctx, length, add)
 	}
-	o.theta, o.Total, o.saturated, o.rounding = theta, sum[0], sum[1], 1e-15*sum[2]/sum[0]
-	return err
+	return o.X.SumRows(ctx, length, func(sum []float64, first, end int) {
+		for run := first / design.ThinPeriod * design.ThinPeriod; run < end; run += design.ThinPeriod {
+			add(sum, max(run, first), max(first, min(run+design.ThinRun, end)))
+		}
+	})
 }
-
-// Rounding is the absolute error that the objective carries from terms that cancel.
-func (o *Objective) Rounding() float64 { return o.rounding }
 
 // Size is the number of coefficients.
 func (o *Objective) Size() int { return o.Outputs * o.X.Columns }
@@ -191,13 +163,13 @@ func (o *Objective) freeEta() {
 	o.eta, o.etaAt = nil, nil
 }
 
-// Eval returns the objective at coef, and overwrites grad.
-func (o *Objective) Eval(ctx context.Context, grad, coef []float64) (float64, error) {
+// Pass returns the loss at coef, and then its gradient.
+func (o *Objective) Pass(ctx context.Context, coef []float64) ([]float64, error) {
 	o.freeEta()
 	o.eta = make([]backend.Output, len(o.X.Blocks))
 	call, err := o.prepare(pass, o.X.Pack(coef), o.shape.CoefDims(o.Outputs))
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer call.free()
 	sums, err := o.sum(ctx, func(i int) (backend.Output, error) {
@@ -213,27 +185,23 @@ func (o *Objective) Eval(ctx context.Context, grad, coef []float64) (float64, er
 		return outputs[0], nil
 	})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	if o.etaAt = slices.Clone(coef); !o.partial {
+	if o.etaAt = slices.Clone(coef); !o.Partial {
 		o.Meter.Passes.Add(1)
 	}
-	for j := range sums[1:] {
-		sums[1+j] /= o.Total
+	if o.shape.Width == 0 && len(sums) == 1+len(coef) {
+		return sums, nil
 	}
-	o.X.Unpack(grad, sums[1:])
-	return (sums[0] - o.saturated) / o.Total, nil
-}
-
-// Value returns the objective at coef.
-func (o *Objective) Value(ctx context.Context, coef []float64) (float64, error) {
-	return o.Eval(ctx, make([]float64, len(coef)), coef)
+	unpacked := append(sums[:1:1], make([]float64, len(coef))...)
+	o.X.Unpack(unpacked[1:], sums[1:])
+	return unpacked, nil
 }
 
 // moveTo makes a pass unless the last was at coef.
 func (o *Objective) moveTo(ctx context.Context, coef []float64) (err error) {
 	if o.etaAt == nil || !slices.Equal(o.etaAt, coef) {
-		_, err = o.Value(ctx, coef)
+		_, err = o.Pass(ctx, coef)
 	}
 	return err
 }

@@ -80,29 +80,25 @@ func (o *Objective) ByRow(ctx context.Context, coef []float64, q Quantity, outpu
 	if err == nil && q == Loss && o.Family.Saturated != nil {
 		for i, w := range o.Weight {
 			if w > 0 {
-				rows[0][i] -= w * o.Family.Saturated(o.Y[i], o.theta)
+				rows[0][i] -= w * o.Family.Saturated(o.Y[i], o.Theta)
 			}
 		}
 	}
 	return rows, err
 }
 
-func (o *Objective) meanMatrix(ctx context.Context, n int, of func(int) (backend.Output, error)) (linalg.Matrix, error) {
-	sums, err := o.sum(ctx, of)
-	for i := range sums {
-		sums[i] /= o.Total
-	}
-	return linalg.Matrix{Rows: n, Cols: n, Stride: n, Data: sums}, err
+// SlopeSquares returns the sum of the products of the slopes of each two outputs, which near the
+// optimum estimates their curvature.
+func (o *Objective) SlopeSquares(ctx context.Context, coef []float64) ([]float64, error) {
+	return o.sumByBlock(ctx, coef, slopeSquares)
 }
 
-// SlopeSquares returns the mean product of the slopes of each two outputs, which near the optimum
-// estimates their mean curvature.
-func (o *Objective) SlopeSquares(ctx context.Context, coef []float64) (m linalg.Matrix, err error) {
-	err = o.byBlock(ctx, coef, slopeSquares, 0, func(of func(int) (backend.Output, error)) (err error) {
-		m, err = o.meanMatrix(ctx, o.Outputs, of)
+func (o *Objective) sumByBlock(ctx context.Context, coef []float64, q Quantity) (sums []float64, err error) {
+	err = o.byBlock(ctx, coef, q, 0, func(of func(int) (backend.Output, error)) (err error) {
+		sums, err = o.sum(ctx, of)
 		return err
 	})
-	return m, err
+	return sums, err
 }
 
 // GramOnDevice reports whether [Objective.DeviceGram] serves this design. On a CPU the host's product is faster.
@@ -110,15 +106,16 @@ func (o *Objective) GramOnDevice() bool {
 	return o.X.Backend.Remote() && o.shape.Width == 0 && thinnable(o.shape)
 }
 
-// DeviceGram returns XᵀWX / Total without moving rows. W holds the size of each row's expected
+// DeviceGram returns XᵀWX without moving rows. W holds the size of each row's expected
 // curvature at coef, or its weight if coef is nil.
 func (o *Objective) DeviceGram(ctx context.Context, coef []float64) (m linalg.Matrix, err error) {
 	program, err := o.compiled(gram)
 	if err != nil {
 		return m, err
 	}
+	m = linalg.Matrix{Rows: o.shape.Dense, Cols: o.shape.Dense, Stride: o.shape.Dense}
 	multiply := func(of func(int) (backend.Output, error)) (err error) {
-		m, err = o.meanMatrix(ctx, o.shape.Dense, func(i int) (backend.Output, error) {
+		m.Data, err = o.sum(ctx, func(i int) (backend.Output, error) {
 			weights, err := of(i)
 			if err != nil {
 				return weights, err
@@ -140,27 +137,23 @@ func (o *Objective) DeviceGram(ctx context.Context, coef []float64) (m linalg.Ma
 	return m, err
 }
 
-// ValueOn returns another objective on the same design at coef, from this one's eta: no pass is
+// LossOn returns the loss of another objective on the same design at coef, from this one's eta: no pass is
 // needed to score held-out rows.
-func (o *Objective) ValueOn(ctx context.Context, other *Objective, coef []float64) (float64, error) {
+func (o *Objective) LossOn(ctx context.Context, other *Objective, coef []float64) (float64, error) {
 	if err := o.moveTo(ctx, coef); err != nil {
 		return 0, err
 	}
 	view := *other
 	view.eta, view.etaAt = o.eta, o.etaAt
-	var losses []float64
-	err := view.byBlock(ctx, coef, Loss, 0, func(of func(int) (backend.Output, error)) (err error) {
-		losses, err = view.sum(ctx, of)
-		return err
-	})
-	return (floats.Sum(losses) - other.saturated) / other.Total, err
+	losses, err := view.sumByBlock(ctx, coef, Loss)
+	return floats.Sum(losses), err
 }
 
 // OnEta returns a quantity for rows whose eta is given, as a vector for each output. Of a quantity
 // that has a value for each output, it gives the first.
 func OnEta(ctx context.Context, be *backend.Backend, f *family.Spec, q Quantity, eta [][]float64, y, weight []float64) ([]float64, error) {
 	// Eta is a design with a column for each output, and the identity for coefficients.
-	outputs, builder := len(eta), design.NewBuilder(be, len(y), len(eta), 0, false)
+	outputs, builder := len(eta), design.NewBuilder(be, design.BlockRows(be, len(y), len(eta)), len(eta), false)
 	columns, identity := make([]int, outputs), make([]float64, outputs*outputs)
 	for k := range eta {
 		columns[k], identity[k*outputs+k] = k, 1
@@ -168,7 +161,8 @@ func OnEta(ctx context.Context, be *backend.Backend, f *family.Spec, q Quantity,
 			return nil, err
 		}
 	}
-	x, err := builder.Finish(len(y), outputs, columns, make([]design.Stats, outputs))
+	builder.Arrange(outputs, columns, 0, false)
+	x, err := builder.Finish(len(y), make([]design.Stats, outputs))
 	if err != nil {
 		return nil, err
 	}

@@ -2,12 +2,10 @@ package optimum
 
 import (
 	"context"
-	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/tally"
 )
 
 // checkFadedRows looks for a separation that has run so far that rounding hides its gradient. Its
@@ -47,53 +45,15 @@ func (p *Problem) checkFadedRows(ctx context.Context, coef []float64) error {
 
 // liveGram is like the Hessian, with a curvature of 1 wherever that has not faded, and 0 where it has.
 func (p *Problem) liveGram(ctx context.Context, coef []float64, faded float64) (linalg.Matrix, error) {
-	if err := CheckMatrix(len(p.Free), 2.2, "the test for separation", "add a penalty with --lambda"); err != nil {
+	if err := CheckMatrix(ctx, len(p.Free), 2.2, "the test for separation", "add a penalty with --lambda"); err != nil {
 		return linalg.Matrix{}, err
 	}
-	if p.Outputs == 1 {
-		curvature, err := p.steering(ctx, coef, 0)
+	if p.Outputs == 1 && !p.Family.Binary {
+		sums, err := p.Pearson(ctx, tally.Pearson{Coef: coef})
 		if err != nil {
 			return linalg.Matrix{}, err
 		}
-		if !p.Family.Binary {
-			faded *= floats.Sum(curvature[0]) / p.Total
-		}
-		for i, w := range p.Weight {
-			if curvature[0][i] > faded*w || p.Family.Runaway(p.Y[i]) == 0 {
-				curvature[0][i] = w
-			} else {
-				curvature[0][i] = 0
-			}
-		}
-		return p.gram(ctx, curvature[0], nil, p.Free)
+		faded *= sums.Curvature / p.Total
 	}
-	// A row ties its own class to each other class that is not far behind it.
-	eta, err := p.Eta(ctx, coef)
-	if err != nil {
-		return linalg.Matrix{}, err
-	}
-	behind := math.Log(faded)
-	return p.BlockGram(ctx, func(l int) ([][]float64, error) {
-		weights := make([][]float64, p.Outputs)
-		for k := range weights {
-			weights[k] = make([]float64, len(p.Y))
-			for i, w := range p.Weight {
-				switch own := int(p.Y[i]); {
-				case k == own || eta[k][i]-eta[own][i] < behind:
-				case l == k:
-					weights[k][i] = w
-				case l == own:
-					weights[k][i] = -w
-				}
-			}
-		}
-		for i, y := range p.Y {
-			for k := range weights {
-				if k != int(y) {
-					weights[int(y)][i] -= weights[k][i]
-				}
-			}
-		}
-		return weights, nil
-	})
+	return p.Gram(ctx, tally.Gram{Weights: tally.Weights{Kind: tally.Live, Coef: coef, Faded: faded}, Set: p.Free})
 }

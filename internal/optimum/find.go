@@ -9,6 +9,7 @@ import (
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model/link"
 )
 
@@ -58,7 +59,9 @@ func (p *Problem) From(ctx context.Context, start []float64, options solve.Optio
 		options.Diverging = func(direction []float64, last bool) error { return p.checkSeparation(ctx, direction, last) }
 	}
 	options.Polish = options.Polish || p.isBounded()
-	result, err := solve.Minimize(ctx, p, start, options)
+	search := *p
+	search.eager = p.planFree().cost == 0 && options.Method != solve.LBFGS && options.Method != solve.GradientDescent
+	result, err := solve.Minimize(ctx, &search, start, options)
 	// The upper tail of cloglog falls so fast that its runaway takes short steps, and looks settled.
 	if options.Settle && (solve.Stuck(err) || err == nil && (p.shared.sawWeak || p.Family.Link == link.CLogLog)) {
 		err = cmp.Or(p.checkFadedRows(ctx, result.Evaluated), err)
@@ -78,40 +81,49 @@ func (p *Problem) CheckBoundary(ctx context.Context, result solve.Result, failur
 	if !p.isBounded() || failure != nil && !stuck {
 		return failure
 	}
-	eta, err := p.Eta(ctx, result.Evaluated)
+	anyRow, atEdge, err := p.NearestZero(ctx, result.Evaluated)
 	if err != nil {
 		return err
 	}
-	margin := 1e-7 * p.unit
-	if stuck {
-		margin = 1e-4 * p.unit
-	}
-	for i, w := range p.Weight {
-		// Only a response at the edge itself has a finite loss there.
-		if w > 0 && math.Abs(eta[0][i]) < margin && (p.Y[i] == p.Family.Link.Mean(0) || stuck) {
-			return ErrBoundary
-		}
+	// Only a response at the edge itself has a finite loss there.
+	if stuck && anyRow < 1e-4*p.unit || atEdge < 1e-7*p.unit {
+		return ErrBoundary
 	}
 	return failure
 }
 
 // sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil.
 func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64, error) {
-	sample, free, err := p.subsample(ctx)
+	size, columns := len(p.Free), p.columnsOf(p.Free)
+	rows := min(max(300*size, 8192), max(p.X.Rows/16, min(12*size, p.X.Rows/8)))
+	// A GPU's sample has no values by row, so its Curvature must come whole from the device.
+	if size <= p.Outputs || p.Resident != nil && !p.isEnough(rows) || p.GramOnDevice() && (len(columns) > 1000 || !p.isRectangular(columns)) {
+		return nil, nil
+	}
+	sample, err := p.Sample(ctx, rows)
 	if sample == nil {
 		return nil, err
 	}
-	defer free()
-	rows := float64(sample.X.Rows)
-	if sample.X == p.X {
+	defer sample.Free()
+	if rows = sample.X.Rows; sample.Resident.IsThinned() {
 		rows /= 16
+	} else if p.Resident == nil && !p.isEnough(rows) {
+		return nil, nil
 	}
+	rough := p.On(sample)
+	rough.rough = true
 	// The sample's own optimum is off by about coefficients/rows, so there is no use in going nearer.
-	result, err := solve.Minimize(ctx, sample, start, solve.Options{Tol: 0.1 * float64(len(p.Free)) / rows, MaxIter: 30})
+	result, err := solve.Minimize(ctx, rough, start, solve.Options{Tol: 0.1 * float64(size) / float64(rows), MaxIter: 30})
 	if solve.Failed(err) {
 		return nil, nil
 	}
 	return result.Coef, err
+}
+
+// isEnough reports whether fitting a sample of so many rows first would pay.
+func (p *Problem) isEnough(rows int) bool {
+	size := len(p.Free)
+	return (p.X.Rows >= 50_000 || p.Resident == nil) && rows >= 12*size && (p.X.Shape.Width == 0 || rows >= 100*size)
 }
 
 // NullStarts returns coefficients that give every row about the mean response, the best first.
@@ -120,13 +132,13 @@ func (p *Problem) NullStarts(ctx context.Context) ([][]float64, error) {
 	if p.Outputs > 1 {
 		return [][]float64{p.classShares(zero)}, nil
 	}
-	mean, size := p.meanResponse()
+	mean := p.MeanY
 	if p.Family.Start != nil {
 		mean = p.Family.Start(mean)
 	}
 	eta := p.Family.Link.Eta(mean)
 	if !(math.Abs(eta) <= math.MaxFloat64) && p.Family.Support.Min < 0 {
-		eta = p.Family.Link.Eta(size)
+		eta = p.Family.Link.Eta(p.SizeY)
 	}
 	if !(math.Abs(eta) <= math.MaxFloat64) {
 		if p.X.Intercept && !p.Family.Custom {
@@ -154,12 +166,8 @@ func (p *Problem) NullStarts(ctx context.Context) ([][]float64, error) {
 }
 
 func (p *Problem) classShares(coef []float64) []float64 {
-	totals := make([]float64, p.Outputs)
-	for i, w := range p.Weight {
-		totals[int(p.Y[i])] += w
-	}
 	for k := 1; k < p.Outputs && p.X.Intercept; k++ {
-		coef[k*p.X.Columns] = math.Log(totals[k] / totals[0])
+		coef[k*p.X.Columns] = math.Log(p.ClassTotals[k] / p.ClassTotals[0])
 	}
 	return coef
 }
@@ -169,39 +177,28 @@ func (p *Problem) constant(ctx context.Context) ([]float64, error) {
 	if p.X.Intercept {
 		return append([]float64{1}, make([]float64, p.Size()-1)...), nil
 	}
-	if err := CheckMatrix(len(p.Free), 1.2, "a start with no intercept", "keep the intercept"); err != nil {
+	if err := CheckMatrix(ctx, len(p.Free), 1.2, "a start with no intercept", "keep the intercept"); err != nil {
 		return nil, err
 	}
-	factor, err := p.refinedFactor(ctx, p.Weight, p.Free, make([]float64, len(p.Free)))
+	factor, err := p.refinedFactor(ctx, tally.Weights{}, p.Free, make([]float64, len(p.Free)))
 	if err != nil {
 		return nil, err
 	}
-	sums, err := p.X.TransposeTimes(ctx, p.Weight)
-	constant := make([]float64, p.Size())
-	linalg.Axpy(constant, 1/p.Total, sums)
-	p.onFree(constant, factor.Solve)
+	constant, _, err := p.Moments(ctx, tally.Weights{})
+	if err == nil {
+		p.onFree(constant, factor.Solve)
+	}
 	return constant, err
 }
 
 // typicalOffsets returns the mean offset, and then the extremes, one of which keeps a bounded mean in range.
 func (p *Problem) typicalOffsets() []float64 {
-	if p.Offset == nil {
+	if !p.HasOffset() {
 		return []float64{0}
 	}
-	mean, low, high := 0.0, math.Inf(1), math.Inf(-1)
-	for i, w := range p.Weight {
-		if w > 0 {
-			mean, low, high = mean+w*p.Offset[i]/p.Total, min(low, p.Offset[i]), max(high, p.Offset[i])
-		}
+	mean := p.MeanOffset
+	if exposure := math.Log(p.MeanExposure); p.Family.Link == link.Log && !math.IsInf(exposure, 0) {
+		mean = exposure // Then it is the mean of the exposures that matters.
 	}
-	if p.Family.Link == link.Log { // Then it is the mean of the exposures that matters.
-		exposure := 0.0
-		for i, w := range p.Weight {
-			if w > 0 {
-				exposure += w * math.Exp(p.Offset[i]-high) / p.Total
-			}
-		}
-		mean = high + math.Log(exposure)
-	}
-	return []float64{mean, high, low}
+	return []float64{mean, p.HighOffset, p.LowOffset}
 }

@@ -4,126 +4,80 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/tally"
 )
 
 // CheckMatrix refuses when so many square matrices of the given order would not fit in memory.
-func CheckMatrix(order int, copies float64, purpose, remedy string) error {
+func CheckMatrix(ctx context.Context, order int, copies float64, purpose, remedy string) error {
 	if order > 2000 {
 		runtime.GC() // So that the last such matrix is gone before the next is made.
 	}
-	return memory.Check(8*float64(order)*float64(order)*copies, fmt.Sprintf("%s needs a %d × %d matrix, which", purpose, order, order), remedy)
+	return memory.Check(ctx, 8*float64(order)*float64(order)*copies, fmt.Sprintf("%s needs a %d × %d matrix, which", purpose, order, order), remedy)
 }
 
+// A plan is how a Hessian will be made, and at what price.
+type plan struct {
+	rows int     // About how many are sampled; zero for all.
+	cost float64 // In passes. Zero says that it is best made during every pass through far rows.
+}
+
+// planHessian prices a Hessian of so many coefficients in so many columns. The constants are the
+// nanoseconds that each kind of work takes on a core; only their ratios matter.
+func (p *Problem) planHessian(coefficients, columns int, exact bool) plan {
+	x, outputs := p.X, float64(p.Outputs)
+	n, dense, size := float64(x.Rows), float64(min(x.Shape.Dense, columns)), float64(coefficients)
+	pass := n*(10*outputs+0.7*float64(x.Shape.Dense)*max(1, outputs/3)+5*x.Indexed*outputs+p.TripCost()) + 40_000
+	perRow := outputs * (outputs + 1) / 2 * (dense*dense/40 + 1.5*dense + x.Indexed*(dense+x.Indexed/2))
+	if p.GramOnDevice() && p.Outputs == 1 {
+		perRow = pass / n * (1 + dense/64)
+	}
+	// The excess falls by about coefficients/rows in each pass, so more rows soon stop paying.
+	rows := max(3*size, min(1000*size, pass/perRow, n/6), 4096)
+	if p.Resident == nil { // But here a pass saved is a trip saved.
+		rows = max(rows, pass/perRow/4)
+	}
+	sampled := int(rows)
+	if exact || rows > n/3 || n*perRow < pass {
+		rows, sampled = n, 0
+	}
+	cost := (rows*perRow + size*size*size/90 + 12*n*outputs*outputs) / pass
+	if p.Resident == nil && cost <= 1 && 8*size*size < memory.Negligible/4 {
+		cost = 0
+	} else if p.Resident == nil {
+		cost++
+	}
+	return plan{sampled, cost}
+}
+
+func (p *Problem) planFree() plan {
+	return p.planHessian(len(p.Free), len(p.columnsOf(p.Free)), p.Exact)
+}
+
+func (p *Problem) hessianQuestion(coef []float64, set []int, rows int) tally.Gram {
+	return tally.Gram{Weights: tally.Weights{Kind: tally.Steering, Coef: coef}, Set: set, Share: float64(rows) / float64(p.X.Rows)}
+}
+
+// hessian estimates the Hessian on a set of coefficients from about so many rows, or from all.
 func (p *Problem) hessian(ctx context.Context, coef []float64, set []int, rows int) (linalg.Matrix, error) {
-	if err := CheckMatrix(len(set), 1.2, "this solver", "add a penalty with --lambda, and use --solver auto"); err != nil {
+	if err := CheckMatrix(ctx, len(set), 1.2, "this solver", "add a penalty with --lambda, and use --solver auto"); err != nil {
 		return linalg.Matrix{}, err
 	}
-	if p.Outputs > 1 {
-		return p.blockHessian(ctx, coef, set, rows)
-	}
-	if p.GramOnDevice() {
-		return p.deviceGram(ctx, coef, set, rows > 0)
-	}
-	curvature, err := p.steering(ctx, coef, 0)
-	if err != nil {
-		return linalg.Matrix{}, err
-	}
-	inflation, err := p.draw(ctx, curvature[0], rows)
-	if err != nil {
-		return linalg.Matrix{}, err
-	}
-	return p.gram(ctx, curvature[0], inflation, set)
-}
-
-// gram returns XᵀWX/Total. A sample's inflation, if not nil, multiplies the weights.
-func (p *Problem) gram(ctx context.Context, weights []float64, inflation sample, columns []int) (linalg.Matrix, error) {
-	if inflation != nil {
-		weights = inflation.apply(weights)
-	}
-	gram, err := p.X.Gram(ctx, weights, columns)
-	for i := range gram.Data {
-		gram.Data[i] /= p.Total
-	}
-	return gram, err
-}
-
-// deviceGram is the Gram matrix from a GPU, weighted by the curvature at coef if that is not nil.
-func (p *Problem) deviceGram(ctx context.Context, coef []float64, columns []int, sampled bool) (linalg.Matrix, error) {
-	o := p.Objective
-	if sampled && !p.rough && !p.X.HasRareRows() {
-		var err error
-		if o, err = p.thinned(ctx); err != nil {
-			return linalg.Matrix{}, err
-		}
-	}
-	whole, err := o.DeviceGram(ctx, coef)
-	if err != nil {
-		return whole, err
-	}
-	gram := linalg.New(len(columns), len(columns))
-	for a, i := range columns {
-		for b, j := range columns[:a+1] {
-			*gram.At(a, b) = *whole.At(i, j)
-		}
-	}
-	gram.Mirror()
-	return gram, nil
-}
-
-func (p *Problem) blockHessian(ctx context.Context, coef []float64, set []int, rows int) (linalg.Matrix, error) {
-	inflation, err := p.draw(ctx, p.Weight, rows)
-	if err != nil {
-		return linalg.Matrix{}, err
-	}
-	h, err := p.blockGram(ctx, set, inflation, func(l int) ([][]float64, error) { return p.steering(ctx, coef, l) })
-	if err == nil {
+	h, err := p.Gram(ctx, p.hessianQuestion(coef, set, rows))
+	if err == nil && p.Outputs > 1 {
 		p.pinIntercepts(h, set)
 	}
 	return h, err
 }
 
-// BlockGram assembles, on the free coefficients, the mean Gram matrix for each two outputs k and l,
-// whose weights by row are weights(l)[k].
-func (p *Problem) BlockGram(ctx context.Context, weights func(l int) ([][]float64, error)) (linalg.Matrix, error) {
-	return p.blockGram(ctx, p.Free, nil, weights)
-}
-
-func (p *Problem) blockGram(ctx context.Context, set []int, inflation sample, weights func(l int) ([][]float64, error)) (linalg.Matrix, error) {
-	h, columns := linalg.New(len(set), len(set)), p.columnsOf(set)
-	// Output k has set[start[k]:start[k+1]], and each of those is at some position among columns.
-	start, position := make([]int, p.Outputs+1), make([]int, len(set))
-	for k := range start {
-		start[k], _ = slices.BinarySearch(set, k*p.X.Columns)
+// plainGram returns the Gram matrix under the rows' own weights, from about so many of them, or from all.
+func (p *Problem) plainGram(ctx context.Context, columns []int, rows int) (linalg.Matrix, error) {
+	if rows > p.X.Rows/3 {
+		rows = 0
 	}
-	for a, j := range set {
-		position[a], _ = slices.BinarySearch(columns, j%p.X.Columns)
-	}
-	for l := range p.Outputs {
-		if start[l] == start[l+1] {
-			continue
-		}
-		byOutput, err := weights(l)
-		for k := l; k < p.Outputs && err == nil; k++ {
-			var gram linalg.Matrix
-			if gram, err = p.gram(ctx, byOutput[k], inflation, columns); err != nil {
-				break
-			}
-			for a := start[k]; a < start[k+1]; a++ {
-				for b := start[l]; b < start[l+1]; b++ {
-					*h.At(a, b) = *gram.At(position[a], position[b])
-				}
-			}
-		}
-		if err != nil {
-			return h, err
-		}
-	}
-	h.Mirror()
-	return h, nil
+	return p.Gram(ctx, tally.Gram{Set: columns, Share: float64(rows) / float64(p.X.Rows)})
 }
 
 // pinIntercepts gives curvature to the one direction that has none when every class has an

@@ -7,35 +7,33 @@ import (
 	"math"
 	"slices"
 
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/tally"
 )
 
-// A Problem is an objective with a ridge, on the coefficients that may move. It is what solvers see.
+// A Problem is a set of rows with a ridge, on the coefficients that may move. It is what solvers see.
 type Problem struct {
-	*objective.Objective
+	*tally.Set
 	Free  []int     // The coefficients that may move, ascending.
 	Ridge []float64 // For each coefficient; nil for none.
 	Exact bool      // Hessians use all rows.
 
 	unit   float64 // The change in eta that counts as a reach of 1.
 	rough  bool    // The problem is a sample, whose optimum is only a start.
+	eager  bool    // Each pass also brings the Hessian, where that saves a trip.
 	shared *shared
 }
 
-// shared holds what is costly to work out, for all problems on one objective.
+// shared holds what is costly to work out, for all problems on one set.
 type shared struct {
-	rarity     []float64
-	haveRarity bool
-	sawWeak    bool // Some Hessian had a doubtful pivot.
-	thinned    *objective.Objective
-	kronecker  *kroneckerFactors
+	sawWeak   bool // Some Hessian had a doubtful pivot.
+	kronecker *kroneckerFactors
 }
 
 // NewProblem returns the problem in which every coefficient that means something is free. The
 // first class of a multinomial model is its reference, unless symmetric.
-func NewProblem(o *objective.Objective, symmetric bool) *Problem {
-	p := &Problem{Objective: o, unit: 1, shared: new(shared)}
+func NewProblem(o *tally.Set, symmetric bool) *Problem {
+	p := &Problem{Set: o, unit: 1, shared: new(shared)}
 	first := 0
 	if o.Outputs > 1 && !symmetric {
 		first = o.X.Columns
@@ -45,19 +43,11 @@ func NewProblem(o *objective.Objective, symmetric bool) *Problem {
 		p.Free[i] = first + i
 	}
 	if o.Family.Link.HasUnits() {
-		_, size := p.meanResponse()
-		if unit := math.Abs(o.Family.Link.Eta(size)); unit > 0 && !math.IsInf(unit, 0) {
+		if unit := math.Abs(o.Family.Link.Eta(o.SizeY)); unit > 0 && !math.IsInf(unit, 0) {
 			p.unit = unit
 		}
 	}
 	return p
-}
-
-// Release frees what the problem made on the backend. The objective is the caller's.
-func (p *Problem) Release() {
-	if p.shared.thinned != nil {
-		p.shared.thinned.Free()
-	}
 }
 
 // Without returns the problem with the coefficients that fixed picks held where they are.
@@ -67,24 +57,19 @@ func (p *Problem) Without(fixed func(j int) bool) *Problem {
 	return &q
 }
 
-// On returns the same problem on another objective with the same columns.
-func (p *Problem) On(o *objective.Objective) *Problem {
+// On returns the same problem on other rows with the same columns.
+func (p *Problem) On(o *tally.Set) *Problem {
 	q := *p
-	q.Objective, q.shared = o, new(shared)
+	q.Set, q.shared = o, new(shared)
 	return &q
-}
-
-// meanResponse returns the weighted mean of y, and of its magnitude.
-func (p *Problem) meanResponse() (mean, size float64) {
-	for i, w := range p.Weight {
-		mean, size = mean+w*p.Y[i], size+w*math.Abs(p.Y[i])
-	}
-	return mean / p.Total, size / p.Total
 }
 
 // Eval implements [solve.Problem].
 func (p *Problem) Eval(ctx context.Context, grad, coef []float64) (float64, error) {
-	value, err := p.Objective.Eval(ctx, grad, coef)
+	if p.eager {
+		p.Expect(p.hessianQuestion(slices.Clone(coef), p.Free, p.planFree().rows))
+	}
+	value, err := p.Set.Eval(ctx, grad, coef)
 	if p.Ridge != nil {
 		for j, c := range coef {
 			value += p.Ridge[j] * c * c / 2
@@ -124,15 +109,7 @@ func (p *Problem) Unit() float64 { return p.unit }
 // Reach implements [solve.Problem].
 func (p *Problem) Reach(step []float64) float64 { return p.X.Reach(step) / p.unit }
 
-// columnsOf returns the columns that the given coefficients belong to, ascending.
-func (p *Problem) columnsOf(coefficients []int) []int {
-	columns := make([]int, len(coefficients))
-	for a, j := range coefficients {
-		columns[a] = j % p.X.Columns
-	}
-	slices.Sort(columns)
-	return slices.Compact(columns)
-}
+func (p *Problem) columnsOf(coefficients []int) []int { return tally.ColumnsOf(p.X, coefficients) }
 
 func (p *Problem) isIntercept(j int) bool { return p.X.Intercept && j%p.X.Columns == 0 }
 
@@ -142,38 +119,20 @@ func (p *Problem) Diagonal(ctx context.Context, coef []float64) (*solve.Diagonal
 	d := &solve.Diagonal{
 		Columns: columns, Intercept: p.X.Intercept, Mean: make([]float64, p.Size()), Variance: make([]float64, p.Size()), Ridge: p.Ridge,
 	}
-	for k := range p.Outputs {
-		curvature, err := p.steering(ctx, coef, k)
-		if err != nil {
-			return nil, err
+	means, squares, err := p.Moments(ctx, tally.Weights{Kind: tally.Steering, Coef: coef})
+	if err != nil {
+		return nil, err
+	}
+	for at, square := range squares {
+		d.Variance[at] = square
+		if first := at - at%columns; d.Intercept && at > first && means[first] > 0 {
+			d.Mean[at] = means[at] / means[first]
+			d.Variance[at] = max(square-means[at]*d.Mean[at], 1e-12*square)
 		}
-		sums, squares, err := p.X.Moments(ctx, curvature[k])
-		if err != nil {
-			return nil, err
-		}
-		for j, square := range squares {
-			at, variance := k*columns+j, square
-			if d.Intercept && j > 0 && sums[0] > 0 {
-				d.Mean[at] = sums[j] / sums[0]
-				variance = max(square-sums[j]*d.Mean[at], 1e-12*square)
-			}
-			if d.Variance[at] = variance / p.Total; p.Ridge != nil {
-				d.Variance[at] += p.Ridge[at]
-			}
+		if p.Ridge != nil {
+			d.Variance[at] += p.Ridge[at]
 		}
 	}
 	p.onFree(d.Variance, func([]float64) {})
 	return d, nil
-}
-
-// steering returns each row's expected curvature. A custom loss may curve downwards, and a solver
-// needs it to curve up.
-func (p *Problem) steering(ctx context.Context, coef []float64, output int) ([][]float64, error) {
-	curvature, err := p.ByRow(ctx, coef, objective.Expected, output)
-	if err == nil && p.Family.Custom {
-		for i, h := range curvature[0] {
-			curvature[0][i] = math.Abs(h)
-		}
-	}
-	return curvature, err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/tally"
 )
 
 // aliasTolerance is R's: a column is aliased when the earlier ones leave less than this share of its norm.
@@ -16,24 +17,13 @@ func (p *Problem) Aliased(ctx context.Context) ([]int, error) {
 	if len(columns) == 0 || len(columns) == 1 && p.isIntercept(columns[0]) {
 		return nil, nil
 	}
-	if err := CheckMatrix(len(columns), 1.2, "a fit with no penalty", "add one with --lambda"); err != nil {
+	if err := CheckMatrix(ctx, len(columns), 1.2, "a fit with no penalty", "add one with --lambda"); err != nil {
 		return nil, err
 	}
-	// Columns that are clearly independent in some rows are so in all.
-	gram, err := p.plainGram(ctx, columns, max(8*len(columns), 2048))
-	if err != nil {
+	if independent, err := p.areClearlyIndependent(ctx, columns); independent || err != nil {
 		return nil, err
 	}
-	clearlyVaries := true
-	for a, j := range columns {
-		clearlyVaries = clearlyVaries && *gram.At(a, a) > 1e-16*p.X.Shift[j]*p.X.Shift[j]
-	}
-	factor, err := linalg.Factor(ctx, gram, 10*doubtful)
-	if err != nil || clearlyVaries && len(factor.Weak) == 0 {
-		return nil, err
-	}
-
-	sums, squares, err := p.X.Moments(ctx, p.Weight)
+	means, squares, err := p.Moments(ctx, tally.Weights{})
 	if err != nil {
 		return nil, err
 	}
@@ -41,15 +31,16 @@ func (p *Problem) Aliased(ctx context.Context) ([]int, error) {
 	var negligible []float64
 	varying := slices.DeleteFunc(slices.Clone(columns), func(j int) bool {
 		shift := p.X.Shift[j]
-		floor := aliasTolerance * aliasTolerance * ((squares[j]+2*shift*sums[j])/p.Total + shift*shift)
-		if squares[j]/p.Total <= floor {
+		floor := aliasTolerance * aliasTolerance * (squares[j] + 2*shift*means[j] + shift*shift)
+		if squares[j] <= floor {
 			aliased = append(aliased, j)
 			return true
 		}
 		negligible = append(negligible, floor)
 		return false
 	})
-	if factor, err = p.refinedFactor(ctx, p.Weight, varying, negligible); err != nil {
+	factor, err := p.refinedFactor(ctx, tally.Weights{}, varying, negligible)
+	if err != nil {
 		return nil, err
 	}
 	for _, a := range factor.Weak {
@@ -57,6 +48,29 @@ func (p *Problem) Aliased(ctx context.Context) ([]int, error) {
 	}
 	slices.Sort(aliased)
 	return aliased, nil
+}
+
+// areClearlyIndependent looks at some of the rows: columns that are independent there are so in all.
+func (p *Problem) areClearlyIndependent(ctx context.Context, columns []int) (bool, error) {
+	if p.Resident == nil {
+		sample, err := p.Sample(ctx, 0)
+		if sample == nil {
+			return false, err
+		}
+		defer sample.Free()
+		p = p.On(sample)
+	}
+	gram, err := p.plainGram(ctx, columns, max(8*len(columns), 2048))
+	if err != nil {
+		return false, err
+	}
+	for a, j := range columns {
+		if !(*gram.At(a, a) > 1e-16*p.X.Shift[j]*p.X.Shift[j]) {
+			return false, nil
+		}
+	}
+	factor, err := linalg.Factor(ctx, gram, 10*doubtful)
+	return err == nil && len(factor.Weak) == 0, err
 }
 
 // WithoutColumns returns the problem with the given columns, which ascend, held for every output.

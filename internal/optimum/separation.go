@@ -38,42 +38,11 @@ func (p *Problem) checkSeparation(ctx context.Context, direction []float64, last
 			cleaned[j] = 0
 		}
 	}
-	for _, candidate := range slices.CompactFunc([][]float64{cleaned, direction}, slices.Equal) {
-		separates, err := p.separates(ctx, candidate, tolerance)
-		if err != nil {
-			return err
-		} else if separates {
-			return p.blame(ctx, candidate)
-		}
+	direction, err := p.Separating(ctx, slices.CompactFunc([][]float64{cleaned, direction}, slices.Equal), tolerance)
+	if direction == nil {
+		return err
 	}
-	return nil
-}
-
-func (p *Problem) separates(ctx context.Context, direction []float64, tolerance float64) (bool, error) {
-	moves := make([][]float64, p.Outputs)
-	for k := range moves {
-		var err error
-		if moves[k], err = p.X.Times(ctx, direction[k*p.X.Columns:][:p.X.Columns]); err != nil {
-			return false, err
-		}
-	}
-	var gain, harm float64 // The most that any row is moved the right way, and the wrong way.
-	for i, w := range p.Weight {
-		if w == 0 {
-			continue
-		}
-		if p.Outputs > 1 {
-			for k := range moves {
-				lead := moves[int(p.Y[i])][i] - moves[k][i]
-				gain, harm = max(gain, lead), max(harm, -lead)
-			}
-		} else if move := moves[0][i]; move*p.Family.Runaway(p.Y[i]) > 0 {
-			gain = max(gain, math.Abs(move))
-		} else {
-			harm = max(harm, math.Abs(move))
-		}
-	}
-	return gain > 0 && harm <= tolerance*gain, nil
+	return p.blame(ctx, direction)
 }
 
 // blame names the columns that move eta most, or one that separates alone if there is one.
@@ -91,33 +60,12 @@ func (p *Problem) blame(ctx context.Context, direction []float64) error {
 		}
 	}
 	slices.SortStableFunc(columns, func(a, b int) int { return cmp.Compare(share[b], share[a]) })
-	for _, j := range columns[:min(len(columns), 20)] {
-		if alone, err := p.separatesAlone(ctx, j); err != nil {
+	if p.Outputs == 1 && p.X.Intercept {
+		if j, err := p.SeparatingAlone(ctx, columns[:min(len(columns), 20)]); err != nil {
 			return err
-		} else if alone {
+		} else if j >= 0 {
 			return &Separation{[]int{j}}
 		}
 	}
 	return &Separation{columns}
-}
-
-// separatesAlone reports whether some threshold on one column leaves only rows that can run up on
-// one side, and rows that can run down on the other.
-func (p *Problem) separatesAlone(ctx context.Context, column int) (bool, error) {
-	if p.Outputs > 1 || !p.X.Intercept {
-		return false, nil
-	}
-	unit := make([]float64, p.X.Columns)
-	unit[column] = 1
-	x, err := p.X.Times(ctx, unit)
-	// The range of x among rows that cannot run up, and among those that cannot run down.
-	low, high := [2]float64{math.Inf(1), math.Inf(1)}, [2]float64{math.Inf(-1), math.Inf(-1)}
-	for i, w := range p.Weight {
-		for side, way := range [2]float64{1, -1} {
-			if w > 0 && p.Family.Runaway(p.Y[i]) != way {
-				low[side], high[side] = min(low[side], x[i]), max(high[side], x[i])
-			}
-		}
-	}
-	return high[0] <= low[1] || high[1] <= low[0], err
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"math"
 
-	"gonum.org/v1/gonum/mathext"
-
 	"github.com/glmx/glmx/internal/solve"
 )
 
@@ -23,15 +21,7 @@ func (p *Problem) WithTheta(ctx context.Context, refit func(start []float64) (so
 		if iterations += result.Iterations; err != nil {
 			return result, err
 		}
-		eta, err := p.Eta(ctx, result.Evaluated)
-		if err != nil {
-			return result, err
-		}
-		mu := eta[0]
-		for i := range mu {
-			mu[i] = p.Family.Link.Mean(mu[i])
-		}
-		theta, err := p.bestTheta(ctx, mu)
+		theta, err := p.bestTheta(ctx, result.Evaluated)
 		if err != nil {
 			return result, err
 		}
@@ -53,15 +43,15 @@ func (p *Problem) WithTheta(ctx context.Context, refit func(start []float64) (so
 const largestTheta = 1e8
 
 // bestTheta finds the root of the score in log theta, by the secant method within a bracket.
-func (p *Problem) bestTheta(ctx context.Context, mu []float64) (float64, error) {
+func (p *Problem) bestTheta(ctx context.Context, coef []float64) (float64, error) {
 	low, high := math.Log(1/largestTheta), math.Log(largestTheta)
 	at, before, scoreBefore := math.Log(p.Theta()), 0.0, math.NaN()
 	for range 200 {
-		score, err := p.thetaScore(ctx, mu, math.Exp(at))
+		score, err := p.ThetaScore(ctx, coef, math.Exp(at))
 		if err != nil {
 			return 0, err
 		}
-		if score > 0 {
+		if score *= math.Exp(2 * at); score > 0 { // Times theta², it has a finite limit.
 			low = at
 		} else {
 			high = at
@@ -82,27 +72,4 @@ func (p *Problem) bestTheta(ctx context.Context, mu []float64) (float64, error) 
 		return largestTheta, nil
 	}
 	return math.Exp(at), nil
-}
-
-// thetaScore is theta² times the log-likelihood's derivative in theta, which has a finite limit.
-// It is written by hand because the log-gamma function is outside the graph.
-func (p *Problem) thetaScore(ctx context.Context, mu []float64, theta float64) (score float64, err error) {
-	// For a small count, ψ(y+θ) - ψ(θ) is a short sum, with none of the difference's cancellation.
-	var harmonic [256]float64
-	for y := 1; y < len(harmonic); y++ {
-		harmonic[y] = harmonic[y-1] + 1/(theta+float64(y-1))
-	}
-	score, err = p.X.SumRows(ctx, func(first, end int) (sum float64) {
-		for i := first; i < end; i++ {
-			if y := p.Y[i]; p.Weight[i] > 0 {
-				rise := harmonic[uint8(int(y))]
-				if float64(uint8(int(y))) != y {
-					rise = mathext.Digamma(y+theta) - mathext.Digamma(theta)
-				}
-				sum += p.Weight[i] * (rise - math.Log1p(mu[i]/theta) + (mu[i]-y)/(mu[i]+theta))
-			}
-		}
-		return sum
-	})
-	return score * theta * theta, err
 }

@@ -127,7 +127,7 @@ func (s *search) staleness() float64 { return s.problem.Reach(difference(s.coef,
 func (s *search) shouldRenew() bool {
 	stale, cost, age := s.staleness(), s.curvature.Cost, float64(s.age)
 	switch {
-	case s.Method == Newton:
+	case s.Method == Newton || cost == 0 && !s.firstOrder():
 		return true
 	case s.firstOrder():
 		return stale > 1 && age >= 10+cost

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-TESTDATA = Path(__file__).resolve().parents[2] / "cmd/glmx/testdata"
+TESTDATA = Path(__file__).resolve().parents[2] / "internal/cli/testdata"
 TOLERANCE = 1e-6
 ROWS: dict[str, list[float] | list[str]] = {
     "x": [0.3, -1.2, 40, -40, 800, -800, 1e6, -1e6, float("nan"), 0],

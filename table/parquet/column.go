@@ -68,68 +68,6 @@ func isInteger(column field) bool {
 	return column.Type().Kind() == pq.Int64 && !decimal
 }
 
-// readColumn decodes one column of a row group into dst's codes, or its numbers.
-func readColumn(dst *table.Values, group pq.RowGroup, column field, text bool) (err error) {
-	if !column.Leaf() || column.Repeated() {
-		return errors.New("it holds lists or records; flatten it, or leave it out with --features")
-	}
-	chunk, rows, got := group.ColumnChunks()[column.Index()], int(group.NumRows()), 0
-	if text {
-		dst.Codes, err = readPages(dst.Codes, chunk, -1, func(codes []int32, page pq.Page) ([]int32, error) {
-			return appendCodes(codes, dst, page, column.Type())
-		})
-		got = len(dst.Codes)
-	} else {
-		dst.Numbers, err = readPages(dst.Numbers, chunk, math.NaN(), func(numbers []float64, page pq.Page) ([]float64, error) {
-			return appendNumbers(numbers, page, column.Type(), column.half)
-		})
-		got = len(dst.Numbers)
-	}
-	if err == nil && got != rows {
-		return fmt.Errorf("it has %d values for %d rows, so the file is damaged", got, rows)
-	}
-	return err
-}
-
-// readPages appends every page to dst. Decode appends the values that are present in a plain
-// page; a dictionary is decoded once.
-func readPages[T any](dst []T, chunk pq.ColumnChunk, gap T, decode func([]T, pq.Page) ([]T, error)) ([]T, error) {
-	const mostAhead = 1 << 24 // A damaged count must not decide what is allocated.
-	dst = slices.Grow(dst, int(max(0, min(chunk.NumValues(), mostAhead))))
-	pages := chunk.Pages()
-	defer pages.Close()
-	var dictionary []T
-	for {
-		page, err := pages.ReadPage()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a file that was cut short.
-			return dst, nil
-		} else if err != nil {
-			return dst, err
-		}
-		first := len(dst)
-		if page.Dictionary() == nil {
-			dst, err = decode(dst, page)
-		} else {
-			if dictionary == nil {
-				if dictionary, err = decode(nil, page.Dictionary().Page()); err != nil {
-					return dst, err
-				}
-			}
-			data := page.Data()
-			for _, i := range data.Int32()[:page.NumValues()-page.NumNulls()] {
-				dst = append(dst, dictionary[i])
-			}
-		}
-		if err != nil {
-			return dst, err
-		}
-		if page.NumNulls() > 0 {
-			dst = spread(dst, first, page.DefinitionLevels(), gap)
-		}
-		pq.Release(page)
-	}
-}
-
 // spread moves the values from dst[first:] to their rows, and fills the gaps.
 func spread[T any](dst []T, first int, defined []byte, gap T) []T {
 	next := len(dst)

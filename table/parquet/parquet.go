@@ -2,17 +2,14 @@
 package parquet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	pq "github.com/parquet-go/parquet-go"
 
@@ -21,198 +18,122 @@ import (
 	"github.com/glmx/glmx/table"
 )
 
-// File is a Parquet file, or a folder of parts as Spark writes one, where a folder called
-// key=value adds a column. Only the columns that are used are read.
+// File is a Parquet file, or a folder of them as [table.Parts] describes. Only the columns that are used are read.
 type File struct{ Path string }
 
-// A part is one file. It is open only while it is read, since there may be thousands.
-type part struct {
-	path      string
-	partition map[string]string
-	meta      *pq.File
-	content   lazyFile
+type reader struct {
+	*os.File
+	header table.Header
+	meta   *pq.File
+	fields []field
 }
 
-type lazyFile struct{ *os.File }
-
-type reader struct {
-	header table.Header
-	parts  []*part
+// Parts lists the files of the folder at Path.
+func (f File) Parts() (table.Parts, error) {
+	return table.Folder(f.Path, []string{".parquet", ".pq", ""}, func(path string) table.Source { return File{path} })
 }
 
 // Open implements [table.Source].
 func (f File) Open(ctx context.Context) (table.Reader, error) {
-	r := &reader{header: table.Header{Name: f.Path}}
-	if err := r.findParts(f.Path); err != nil {
+	info, err := os.Stat(f.Path)
+	if err != nil {
+		return nil, err
+	} else if info.IsDir() {
+		parts, err := f.Parts()
+		if err != nil {
+			return nil, err
+		}
+		return parts.Open(ctx)
+	}
+	r := &reader{header: table.Header{Name: f.Path, Files: []string{f.Path}}}
+	if r.File, err = os.Open(f.Path); err != nil {
 		return nil, err
 	}
-	for _, p := range r.parts {
-		if err := errors.Join(ctx.Err(), parallel.Guard(p.readFooter)); err != nil {
-			return nil, fmt.Errorf("%s is not a whole Parquet file (%w); copy or write it again", p.path, err)
-		}
-		r.header.Rows += int(p.meta.NumRows())
+	if err = parallel.Guard(func() error { return r.readFooter(info.Size()) }); err != nil {
+		err = fmt.Errorf("%s is not a whole Parquet file (%w); copy or write it again", f.Path, err)
+	} else if len(r.fields) > table.MaxColumns {
+		err = fmt.Errorf("%s has more than the limit of %d columns", f.Path, table.MaxColumns)
 	}
-	r.describe()
-	if len(r.header.Columns) > table.MaxColumns {
-		return nil, fmt.Errorf("%s has more than the limit of %d columns", f.Path, table.MaxColumns)
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
-func (r *reader) findParts(root string) error {
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		r.parts = []*part{{path: root}}
+func (r *reader) readFooter(size int64) (err error) {
+	if r.meta, err = pq.OpenFile(r.File, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true)); err != nil {
 		return err
 	}
-	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == "." {
-			return err
-		}
-		name := entry.Name()
-		hidden := name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=")
-		switch extension := strings.ToLower(filepath.Ext(name)); {
-		case entry.IsDir() && hidden:
-			return fs.SkipDir
-		case !entry.IsDir() && !hidden && (extension == ".parquet" || extension == ".pq" || extension == ""):
-			r.parts = append(r.parts, &part{path: filepath.Join(root, path), partition: partitionOf(path)})
-		}
-		return nil
-	})
-	if err == nil && len(r.parts) == 0 {
-		return fmt.Errorf("the folder %s holds no Parquet files", root)
-	}
-	return err
-}
-
-func partitionOf(path string) map[string]string {
-	partition := map[string]string{}
-	folders := strings.Split(path, "/")
-	for _, folder := range folders[:len(folders)-1] {
-		if key, value, ok := strings.Cut(folder, "="); ok {
-			if unescaped, err := url.PathUnescape(value); err == nil {
-				value = unescaped
-			}
-			partition[key] = strings.TrimPrefix(value, "__HIVE_DEFAULT_PARTITION__")
-		}
-	}
-	return partition
-}
-
-func (p *part) readFooter() (err error) {
-	if p.content.File, err = os.Open(p.path); err != nil {
-		return err
-	}
-	defer p.close()
-	info, err := p.content.Stat()
-	if err != nil {
-		return err
-	}
-	p.meta, err = pq.OpenFile(&p.content, info.Size(), pq.SkipPageIndex(true), pq.SkipBloomFilters(true))
-	return err
-}
-
-func (p *part) close() {
-	if p.content.File != nil {
-		_ = p.content.Close() // It was only read.
-		p.content.File = nil
-	}
-}
-
-func (r *reader) describe() {
-	first := r.parts[0]
 	var pandas struct {
 		Index []any `json:"index_columns"`
 	}
-	if text, ok := first.meta.Lookup("pandas"); ok {
+	if text, ok := r.meta.Lookup("pandas"); ok {
 		_ = json.Unmarshal([]byte(text), &pandas) // Without it, the index is just a column.
 	}
-	for _, column := range fieldsOf(first.meta) {
-		name := column.Name()
+	r.header.Rows, r.fields = int(r.meta.NumRows()), fieldsOf(r.meta)
+	for _, column := range r.fields {
 		r.header.Columns = append(r.header.Columns, table.Column{
-			Name: name, Text: isText(column), Label: slices.Contains(pandas.Index, any(name)),
+			Name: column.Name(), Text: isText(column), Label: slices.Contains(pandas.Index, any(column.Name())),
 		})
-	}
-	var keys []string
-	for key := range first.partition {
-		if first.meta.Root().Column(key) == nil {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	for _, key := range keys {
-		var values table.Values
-		for _, p := range r.parts {
-			values.Codes = append(values.Codes, values.Code(p.partition[key]))
-		}
-		_, err := values.Parsed(key, func(int) string { return "" })
-		r.header.Columns = append(r.header.Columns, table.Column{Name: key, Text: err != nil})
-	}
-}
-
-func (r *reader) Header() *table.Header { return &r.header }
-
-func (r *reader) Close() error {
-	for _, p := range r.parts {
-		p.close()
 	}
 	return nil
 }
 
-// Scan makes a chunk of each row group. Its columns are decoded as the visitor asks for them, so
-// a large group is never in memory twice.
+func (r *reader) Header() *table.Header { return &r.header }
+
+// Scan makes a chunk of each row group, or several of one that is too large. Their columns are
+// decoded as the visitor asks for them, so a group is never in memory twice.
 func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visitor) error {
-	parts, group, before := r.parts, 0, 0
-	var columns map[string]field
+	groups, before, first := r.meta.RowGroups(), 0, 0
+	cursors := make([]cursor, len(query.Columns))
+	defer func() {
+		for k := range cursors {
+			cursors[k].close()
+		}
+	}()
 	// One worker is enough: visitors spread a chunk's columns over the cores.
 	return table.Pump(ctx, 1, func(int) (decode func() (*table.Chunk, error), err error) {
-		for len(parts) > 0 && group == len(parts[0].meta.RowGroups()) {
-			parts[0].close()
-			parts, group, before = parts[1:], 0, 0
-		}
-		if len(parts) == 0 {
+		if len(groups) == 0 {
 			return nil, io.EOF
 		}
-		p := parts[0]
-		if group == 0 {
-			if p.content.File, err = os.Open(p.path); err != nil {
-				return nil, err
+		for k := 0; first == 0 && k < len(cursors); k++ {
+			column := r.fields[query.Columns[k].Column]
+			if !column.Leaf() || column.Repeated() {
+				return nil, r.columnError(column, errors.New("it holds lists or records; flatten it, or leave it out with --features"))
 			}
-			columns = map[string]field{}
-			for _, column := range fieldsOf(p.meta) {
-				columns[column.Name()] = column
-			}
+			cursors[k].close()
+			cursors[k] = cursor{column: column, chunk: groups[0].ColumnChunks()[column.Index()], text: isText(column) || query.Columns[k].Text && isInteger(column)}
 		}
-		chunk := r.chunk(p, p.meta.RowGroups()[group], columns, before, query)
-		group, before = group+1, before+chunk.Rows
+		left := max(0, int(groups[0].NumRows())-first)
+		chunk := r.chunk(query, cursors, before, first, min(left, cmp.Or(query.ChunkRows, left)), left)
+		if before, first = before+chunk.Rows, first+chunk.Rows; chunk.Rows == left {
+			groups, first = groups[1:], 0
+		}
 		return func() (*table.Chunk, error) { return chunk, nil }, nil
 	}, visit)
 }
 
-func (r *reader) chunk(p *part, group pq.RowGroup, columns map[string]field, before int, query table.Query) *table.Chunk {
-	path := p.path
-	c := &table.Chunk{Rows: int(group.NumRows()), Locate: func(row int) string { return fmt.Sprintf("%s row %d", path, before+row+1) }}
-	c.Column = func(k int, scratch *table.Values) (table.Values, error) {
-		request := query.Columns[k]
-		name := r.header.Columns[request.Column].Name
-		scratch.Reset()
-		column, text := columns[name], true
-		if value, ok := p.partition[name]; column.Column == nil && ok {
-			scratch.Codes = append(scratch.Codes, slices.Repeat([]int32{scratch.Code(value)}, c.Rows)...)
-		} else if column.Column == nil {
-			return table.Values{}, fmt.Errorf("%s lacks the column %s, which other parts have", path, words.Quote(name))
-		} else {
-			text = isText(column) || request.Text && isInteger(column)
-			if err := parallel.Guard(func() error { return readColumn(scratch, group, column, text) }); err != nil {
-				return table.Values{}, fmt.Errorf("%s: column %s cannot be read: %w", path, words.Quote(name), err)
-			}
-		}
+func (r *reader) columnError(column field, err error) error {
+	return fmt.Errorf("%s: column %s cannot be read: %w", r.header.Name, words.Quote(column.Name()), err)
+}
+
+func (r *reader) chunk(query table.Query, cursors []cursor, before, first, rows, left int) *table.Chunk {
+	path := r.header.Name
+	locate := func(row int) string { return fmt.Sprintf("%s row %d", path, before+row+1) }
+	return &table.Chunk{Rows: rows, Locate: locate, Column: func(k int, scratch *table.Values) (values table.Values, err error) {
+		c := &cursors[k]
+		err = parallel.Guard(func() (err error) {
+			values, err = c.read(scratch, first, rows, rows == left)
+			return err
+		})
 		switch {
-		case text && !request.Text:
-			return scratch.Parsed(name, c.Locate)
-		case !text && request.Text:
-			return scratch.Levelled(scratch.Numbers), nil
+		case err != nil:
+			return values, r.columnError(c.column, err)
+		case c.text && !query.Columns[k].Text:
+			return values.Parsed(c.column.Name(), locate)
+		case !c.text && query.Columns[k].Text:
+			return scratch.Levelled(values.Numbers), nil
 		}
-		return *scratch, nil
-	}
-	return c
+		return values, nil
+	}}
 }

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/plugin"
+	"github.com/glmx/glmx/internal/plugin/install"
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/report"
+)
+
+type backendCommand struct {
+	List    listCommand    `cmd:"" help:"Show what can run here, and why the rest cannot."`
+	Install installCommand `cmd:"" help:"Fetch a pinned, checksummed XLA plugin into your cache folder."`
+}
+
+type listCommand struct {
+	Print jsonFlag `embed:""`
+}
+
+type backendState struct {
+	Name      string `json:"name"`
+	Available bool   `json:"available"`
+	Detail    string `json:"detail"`
+}
+
+func (l *listCommand) Run(c *console) error {
+	var states []backendState
+	for _, kind := range backend.Kinds {
+		b, err := backend.Open(kind)
+		if err == nil {
+			err = b.Ready()
+		}
+		state := backendState{kind, err == nil, "built in"}
+		if err != nil {
+			state.Detail = strings.TrimPrefix(err.Error(), "backend "+kind+" cannot start: ")
+		} else if kind != backend.Go {
+			state.Detail, _ = plugin.Find(kind) // It has just been found.
+		}
+		states = append(states, state)
+	}
+	return l.Print.print(c, map[string]any{"backends": states}, func() (text string) {
+		for _, s := range states {
+			text += fmt.Sprintf("%-5s %-12s %s\n", s.Name, map[bool]string{true: "ready", false: "unavailable"}[s.Available], report.Plain(s.Detail))
+		}
+		return text
+	})
+}
+
+type installCommand struct {
+	Kind string `arg:"" enum:"cpu,cuda" help:"cpu or cuda."`
+	From string `placeholder:"FILE" help:"Take the wheel from this file, or all of them from this folder, and download nothing."`
+}
+
+func (i *installCommand) Run(ctx context.Context, c *console) error {
+	release, err := plugin.Pinned(i.Kind)
+	if err != nil {
+		return err
+	}
+	dir, err := release.Dir()
+	if err != nil {
+		return err
+	}
+	if !backend.HaveXLA {
+		c.note("this program was built without cgo, so only another build can use the plugin")
+	}
+	if install.Intact(release) {
+		c.note("the %s plugin is already installed in %s", i.Kind, dir)
+		return nil
+	}
+	c.note("fetching %s, %s in all", words.Count(len(release.Wheels), "wheel"), words.Bytes(float64(release.Size())))
+	options := install.Options{From: i.From}
+	if terminal := c.progress.terminal; terminal != nil {
+		options.Progress = progressbar.NewOptions64(release.Size(), progressbar.OptionSetWriter(terminal), progressbar.OptionShowBytes(true),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		c.progress.shown = true
+	}
+	if err := install.Run(ctx, release, options); err != nil {
+		return err
+	}
+	c.note("installed the %s plugin in %s", i.Kind, dir)
+	return nil
+}

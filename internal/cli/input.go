@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/score"
+	"github.com/glmx/glmx/table"
+	"github.com/glmx/glmx/table/parquet"
+	"github.com/glmx/glmx/table/xlsx"
+)
+
+// inputFlags say how to read a table.
+type inputFlags struct {
+	Data string `arg:"" help:"CSV or TSV (also .gz, .zst, or - for standard input), Parquet, a folder of either, xlsx or LIBSVM."`
+
+	Format    string   `group:"Input" enum:",csv,parquet,xlsx,libsvm" default:"" help:"csv, parquet, xlsx or libsvm. The default goes by the extension."`
+	Separator string   `group:"Input" placeholder:"CHAR" help:"Between cells: a character, 'tab' or 'space'."`
+	Decimal   string   `group:"Input" placeholder:"CHAR" help:"The decimal mark, . or , (the other may then set thousands apart)."`
+	Encoding  string   `group:"Input" placeholder:"NAME" help:"Such as windows-1252 or shift_jis. The default is UTF-8."`
+	NoHeader  bool     `group:"Input" help:"The first row is data; the columns are V1, V2, …."`
+	Missing   []string `group:"Input" placeholder:"TEXT" help:"Further texts that mark a gap."`
+	Sheet     string   `group:"Input" placeholder:"NAME" help:"The sheet of a workbook."`
+}
+
+var formats = map[string]string{".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".svm": "libsvm", ".libsvm": "libsvm", ".svmlight": "libsvm"}
+
+func (f *inputFlags) format() string {
+	if info, err := os.Stat(f.Data); err == nil && info.IsDir() {
+		if _, err := table.Folder(f.Data, []string{".parquet", ".pq"}, func(string) table.Source { return nil }); err != nil {
+			if _, err := (table.CSV{Path: f.Data}).Parts(); err == nil {
+				return cmp.Or(f.Format, "csv")
+			}
+		}
+		return cmp.Or(f.Format, "parquet")
+	}
+	name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(f.Data), ".gz"), ".zst")
+	return cmp.Or(f.Format, formats[filepath.Ext(name)], "csv")
+}
+
+func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, error) {
+	path, format := f.Data, f.format()
+	c.tuneCollector(path)
+	var stdin io.Reader
+	if path == "-" {
+		path, stdin = "", interruptible(ctx, c.in)
+	}
+	separator := cmp.Or(map[string]string{"tab": "\t", `\t`: "\t", "space": " "}[f.Separator], f.Separator)
+	switch {
+	case len(separator) > 1 || f.Decimal != "" && f.Decimal != "." && f.Decimal != ",":
+		return nil, usageError("--separator takes one character, and --decimal takes . or ,")
+	case format != "csv" && separator+f.Decimal+f.Encoding != "", format != "xlsx" && f.Sheet != "",
+		format != "csv" && format != "xlsx" && (f.NoHeader || f.Missing != nil):
+		return nil, usageError(fmt.Sprintf("%s is read as %s, which does not take all the input flags that were given; see --format", f.Data, format))
+	case format == "csv":
+		return table.CSV{
+			Path: path, Reader: stdin, Separator: (separator + "\x00")[0], Decimal: (f.Decimal + "\x00")[0],
+			Encoding: f.Encoding, NoHeader: f.NoHeader, Missing: f.Missing,
+		}, nil
+	case format == "libsvm":
+		return table.LIBSVM{Path: path, Reader: stdin}, nil
+	case stdin != nil:
+		return nil, usageError(format + " cannot be read from standard input; give the file's path")
+	case format == "xlsx":
+		return xlsx.File{Path: path, Sheet: f.Sheet, NoHeader: f.NoHeader, Missing: f.Missing}, nil
+	}
+	return parquet.File{Path: path}, nil
+}
+
+// toFit is the source for the commands that fit.
+func (f *inputFlags) toFit(ctx context.Context, c *console) (table.Source, error) {
+	source, err := f.source(ctx, c)
+	if err == nil && c.distribute != nil {
+		source = c.distribute(source)
+	}
+	return source, err
+}
+
+// interruptible lets Ctrl-C end a read that is waiting for input.
+func interruptible(ctx context.Context, r io.Reader) io.Reader {
+	in, out := io.Pipe()
+	go func() {
+		_, err := io.Copy(out, r)
+		out.CloseWithError(err)
+	}()
+	context.AfterFunc(ctx, func() { out.CloseWithError(ctx.Err()) })
+	return in
+}
+
+// scoringFlags are for the commands that apply a model to a table.
+type scoringFlags struct {
+	Model string     `arg:"" help:"A model that fit or cv saved."`
+	Input inputFlags `embed:""`
+
+	Unseen    string  `enum:"error,reference" default:"error" help:"What a level that the fit never saw is: an error, or the reference."`
+	Threshold float64 `default:"0.5" help:"The probability from which the positive class is predicted."`
+}
+
+func (f *scoringFlags) open(ctx context.Context, c *console) (*model.Model, table.Source, score.Options, error) {
+	options := score.Options{UnseenAsReference: f.Unseen == "reference", Threshold: f.Threshold}
+	if !(f.Threshold > 0 && f.Threshold <= 1) {
+		return nil, nil, options, usageError("--threshold must be above 0 and at most 1")
+	}
+	source, err := f.Input.source(ctx, c)
+	if err != nil {
+		return nil, nil, options, err
+	}
+	m, err := model.Load(f.Model)
+	return m, source, options, err
+}
+
+// loadSummarized loads a model for a command that needs its summary.
+func loadSummarized(path string) (*model.Model, error) {
+	m, err := model.Load(path)
+	if err == nil && m.Summary == nil {
+		return nil, fmt.Errorf("%s holds coefficients but no summary; `glmx fit` saves both", path)
+	}
+	return m, err
+}

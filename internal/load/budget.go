@@ -1,0 +1,75 @@
+package load
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/words"
+)
+
+// A budget shares out memory.
+type budget struct {
+	limit    float64 // The user's; infinite if there is none.
+	overhead float64 // What the program takes with no rows.
+	room     float64 // What is left for them.
+	rowBytes float64 // For each row in memory, with what the solver needs for it.
+}
+
+// leastRoom is what rows may take, however low the limit.
+const leastRoom = 16e6
+
+// overheadOf is a process's resident memory before any rows, as measured, with its readers' buffers.
+func overheadOf(kind string) float64 {
+	return map[string]float64{backend.Go: 40e6, backend.CPU: 200e6, backend.CUDA: 1e9}[kind] + 8e6*float64(parallel.Cores())
+}
+
+func newBudget(limit int64, kind string, rowBytes float64) budget {
+	b := budget{limit: math.Inf(1), overhead: overheadOf(kind), room: memory.Available(), rowBytes: rowBytes}
+	if limit > 0 {
+		b.limit = float64(limit)
+		b.room = max(0, min(b.room, b.limit-b.overhead))
+	}
+	return b
+}
+
+// residentRows is the most rows to keep in memory. A limit is a promise, so under one there is
+// more room for garbage, unless streaming is no option.
+func (b budget) residentRows(canStream bool) int {
+	bytes := b.room / 2
+	if !canStream {
+		bytes = max(b.room, leastRoom)
+	} else if math.IsInf(b.limit, 1) {
+		bytes = 0.85 * b.room
+	}
+	return int(min(bytes/b.rowBytes, 1<<60))
+}
+
+// windowRows is how many of so many streamed rows to hold at a time, if that many bytes would be of use.
+func (b budget) windowRows(rows int, wanted float64) int {
+	const least = 1 << 20
+	bytes := max(min(wanted, b.room/8), min(least, float64(rows)*b.rowBytes/4))
+	return max(1, int(bytes/b.rowBytes))
+}
+
+// usualWindow keeps every core busy for several blocks.
+func usualWindow() float64 { return 16e6 * float64(parallel.Cores()) }
+
+// spare is the size of the matrices that a solver may ask for. A streamed one is made for each
+// window and added to another.
+func (b budget) spare(rows int, streamed bool) float64 {
+	if streamed {
+		return (b.limit - b.overhead) / 6
+	}
+	return (b.limit - b.overhead - float64(rows)*b.rowBytes) / 2
+}
+
+// note says so if the limit cannot be kept.
+func (b budget) note() string {
+	if b.limit >= b.overhead+leastRoom {
+		return ""
+	}
+	return fmt.Sprintf("--memory %s is less than the program itself needs, so this fit may take up to %s", words.Bytes(b.limit), words.Bytes(b.overhead+leastRoom))
+}

@@ -1,0 +1,134 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/tally"
+	"github.com/glmx/glmx/internal/words"
+)
+
+// MaxMagnitude bounds the spread of a predictor, and its inverse bounds it from below, so that
+// sums of squares neither overflow nor vanish.
+const MaxMagnitude = 1e100
+
+// finished are the values that each row has besides X.
+type finished struct {
+	objective.Rows
+	freq, trials []float64
+	cluster      []int32
+}
+
+// finish completes the scanned rows by a settled model. It returns them in memory, or else as a stream.
+func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tally.Part, far *stream, err error) {
+	l.model = s.How.Model
+	if err := l.makeRoomForClasses(); err != nil {
+		return nil, nil, err
+	}
+	starts, err := l.arrange()
+	if err != nil {
+		return nil, nil, err
+	}
+	if l.shelf != nil {
+		far, err = l.finishOnDisk(ctx, d, s, starts)
+		return nil, far, err
+	}
+	err = l.eachWindow(ctx, s.How, func(w *window) error {
+		rows, err := l.finishWindow(ctx, d, w, s, starts, new([]int32))
+		if d.Held = w.held; err != nil {
+			return err
+		}
+		var x *design.Matrix
+		if l.Header.Sparse > 0 {
+			x, err = l.finishSparse(ctx, w)
+		} else {
+			x, err = l.builder.Finish(l.Rows, l.stats)
+		}
+		if err != nil {
+			return err
+		}
+		objective.Precompile(l.backend, l.family, x.Shape, l.outputs(), rows.Offset != nil)
+		if resident, err = rows.part(ctx, x, l.family, l.outputs(), l.meter); err != nil {
+			x.Free()
+			return err
+		}
+		resident.OwnsX, l.shifts, l.builder = true, l.builder.Shifts(), nil
+		return nil
+	})
+	return resident, nil, err
+}
+
+// makeRoomForClasses looks at the budget again, now that the number of outputs is known.
+func (l *loader) makeRoomForClasses() error {
+	if l.budget.rowBytes = l.rowBytes(); l.outputs() == 1 || l.shelf != nil || l.isSample || l.Rows <= l.budget.residentRows(l.InMemory == "") {
+		return nil
+	}
+	if err := l.spill(l.Rows); err != nil {
+		return err
+	}
+	return l.shelve(true)
+}
+
+func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settled, starts []int, clusters *[]int32) (rows finished, err error) {
+	if weights := l.model.Response.ClassWeights; weights != nil {
+		for i, y := range w.Y {
+			if w.Weight[i] *= weights[int(y)]; w.held != nil {
+				w.held[i] *= weights[int(y)]
+			}
+		}
+	}
+	for i, in := range l.inputs {
+		if !in.factor {
+			continue
+		}
+		in.index = indexLevels(in.values, l.model.Inputs[i].Levels, &in.known)
+		if unseen, err := l.toReference(w, in.index); err != nil {
+			return rows, err
+		} else if unseen > 0 {
+			d.note("%s with a level of %s that the fit never saw: scored at the reference level", words.Count(unseen, "held-out row"), words.Quote(in.name))
+		}
+	}
+	rows = finished{Rows: objective.Rows{Y: w.Y, Weight: w.Weight}, freq: w.Freq, trials: w.Trials}
+	if l.cluster != nil {
+		rows.cluster = indexLevels(l.cluster, s.Clusters, clusters)
+		if _, err := l.toReference(w, rows.cluster); err != nil {
+			return rows, err
+		}
+	}
+	if rows.Offset, err = l.offsets(w); err != nil {
+		return rows, err
+	}
+	return rows, l.putTerms(ctx, w, starts)
+}
+
+// toReference puts rows whose level is not known at the first, and counts those that are held out.
+func (l *loader) toReference(w *window, index []int32) (held int, err error) {
+	for i, level := range index {
+		if level >= 0 {
+			continue
+		} else if index[i] = 0; w.Weight[i] > 0 {
+			return 0, fmt.Errorf("%s %w", l.Locate(i), ErrChanged)
+		} else if w.needs(i) {
+			held++
+		}
+	}
+	return held, nil
+}
+
+func (l *loader) checkMagnitudes(d *Data) error {
+	if d.Rows.X.Columns == 0 {
+		return errors.New("the model has no intercept and no predictors, so there is nothing to fit")
+	}
+	j := slices.IndexFunc(d.Rows.X.Extent, func(extent float64) bool {
+		return !(extent <= MaxMagnitude) || extent > 0 && extent < 1/MaxMagnitude
+	})
+	if j < 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: column %s varies by more than %g or less than %g; rescale it",
+		l.Header.Name, words.Quote(d.ColumnNames()[j]), MaxMagnitude, 1/MaxMagnitude)
+}

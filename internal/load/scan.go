@@ -1,0 +1,266 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/table"
+)
+
+type loader struct {
+	Spec
+	*Columns
+	given  Spec         // Before the plan respelt it.
+	family *family.Spec // With a theta to start from.
+	meter  *objective.Meter
+
+	// The plan.
+	model           *model.Model
+	formula         *formula.Formula
+	response        model.Response // As the header shows it.
+	labeller        *Labeller
+	inputs          []*input
+	inputOf         map[inputKey]*input
+	factorOf        map[int]*input // By variable of the formula.
+	streamed        []streamed
+	places, indexed int // Dense columns, and indexed entries, in a row.
+	cluster, fold   *table.Values
+
+	// Set before the scan, to make rows that go with others.
+	isSample bool
+	height   int
+	shifts   []float64
+	resident int // The most rows that stay in memory.
+
+	backend *backend.Backend
+	advice  string
+	budget  budget
+	builder *design.Builder
+	stats   []design.Stats // By place.
+	gapsIn  []int          // By streamed column.
+	gaps    []gap          // Of the rows in hand.
+	sparse  []table.SparseRows
+	sampler *sampler
+	watch   watch
+	shelf   *shelf  // Nil while all rows are in memory,
+	whole   *window // and then they are labelled only once.
+}
+
+func newLoader(header *table.Header, spec Spec, meter *objective.Meter) (*loader, error) {
+	l := &loader{
+		Spec: spec, given: spec, family: new(spec.Family), meter: meter, Columns: &Columns{Header: header}, inputOf: map[inputKey]*input{}, factorOf: map[int]*input{},
+		model: &model.Model{Family: spec.Family.Name, Link: spec.Family.Link, Power: spec.Family.Power, Theta: spec.Family.Theta},
+	}
+	l.family.Theta = cmp.Or(l.family.Theta, 1)
+	if header.Sparse > 0 {
+		l.InMemory = cmp.Or(l.InMemory, "a fit to sparse rows")
+	}
+	return l, l.plan()
+}
+
+// free releases what finishing has not taken over.
+func (l *loader) free() {
+	if l.builder != nil {
+		l.builder.Abandon()
+	}
+	l.shelf.free()
+}
+
+func (l *loader) outputs() int {
+	if l.Family.Multiclass {
+		return max(len(l.model.Classes), len(l.Classes), 1)
+	}
+	return 1
+}
+
+// rowBytes is the memory that a row takes: X, the kept columns, its labels and the solver's vectors.
+func (l *loader) rowBytes() float64 {
+	return 8*float64(l.places+1+len(l.order)) + 12*(float64(l.indexed)+l.Header.Sparse) + 32 + 32*float64(l.outputs())
+}
+
+func (l *loader) openBackend() (err error) {
+	job := backend.Job{Work: l.Work, Rows: float64(l.Header.Rows), Dense: float64(l.places), Indexed: float64(l.indexed) + l.Header.Sparse, Outputs: 1}
+	if l.Family.Multiclass {
+		job.Outputs = float64(max(len(l.Classes), 5)) // The classes are not known until they are read.
+	}
+	job.Streams = l.Header.Rows > newBudget(l.Memory, backend.CUDA, l.rowBytes()).residentRows(l.InMemory == "")
+	switch {
+	case l.Backend != "":
+		l.backend, err = backend.Open(l.Backend)
+	case l.Memory > 0 && float64(l.Memory) < 1.25*overheadOf(backend.CPU):
+		l.backend, err = backend.Open(backend.Go)
+	default:
+		l.backend, l.advice, err = backend.Choose(job)
+	}
+	return err
+}
+
+// start chooses the backend, and readies the blocks.
+func (l *loader) start() error {
+	if err := l.openBackend(); err != nil {
+		return err
+	}
+	l.budget = newBudget(l.Memory, l.backend.Kind, l.rowBytes())
+	l.resident = cmp.Or(l.resident, l.budget.residentRows(l.InMemory == ""))
+	rows, streams := l.Header.Rows, l.Header.Rows > l.resident
+	if streams {
+		rows, l.resident = l.budget.windowRows(rows, usualWindow()), 0
+	}
+	l.height = cmp.Or(l.height, design.BlockRows(l.backend, rows, l.places+1+l.indexed))
+	l.builder = design.NewBuilder(l.backend, l.height, l.places, l.formula.Intercept)
+	if l.stats, l.gapsIn = make([]design.Stats, l.places), make([]int, len(l.streamed)); l.shifts != nil {
+		l.builder.FixShifts(l.shifts)
+	}
+	if l.sampler == nil {
+		l.sampler = newSampler(l.sampleRows(min(l.budget.room/32, 64e6)), l.Header.Rows)
+		l.sampler.from = l.resident
+	}
+	if l.InMemory == "" { // A few columns of a chunk are decoded at once, and the kept ones are copied twice.
+		l.Query.ChunkRows = max(1<<14, int(min(l.budget.room/4/float64(16*(parallel.Cores()+len(l.order))), 1<<40)))
+	}
+	if l.watch = newWatch(l.Header.Files); !l.Family.Multiclass {
+		l.precompile(1)
+	}
+	if streams {
+		return l.spill(l.Header.Rows)
+	}
+	return nil
+}
+
+func (l *loader) precompile(outputs int) {
+	if l.indexed == 0 && l.Header.Sparse == 0 {
+		objective.Precompile(l.backend, l.family, l.builder.Shape(), outputs, len(l.model.Offsets) > 0)
+	}
+}
+
+// guessClasses takes the classes of the first chunk for all. A wrong guess costs only a compilation.
+func (l *loader) guessClasses(chunk *table.Chunk) {
+	values, err := chunk.Column(0, new(table.Values)) // The response is requested first.
+	if values.Codes == nil {
+		values = new(table.Values).Levelled(values.Numbers)
+	}
+	if outputs := cmp.Or(len(l.Classes), len(values.Levels)); err == nil && outputs > 2 && outputs <= 200 {
+		l.precompile(outputs)
+	}
+}
+
+// spill has the rows go to the disk, since so many do not fit in memory.
+func (l *loader) spill(rows int) (err error) {
+	if l.InMemory != "" {
+		remedy := "use fewer columns (--features) or fewer rows, or a larger machine"
+		if l.Memory > 0 {
+			remedy = "raise --memory, or use fewer columns (--features) or fewer rows"
+		}
+		return fmt.Errorf("%s needs all the rows in memory, but %s, at about %d rows, would take %s, and %s is available: %s",
+			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(l.budget.room), remedy)
+	}
+	blocks := max(1, l.budget.windowRows(rows, 4*usualWindow())/l.height)
+	if l.shelf, err = newShelf(blocks * l.height); err != nil {
+		return err
+	}
+	l.whole, l.expected = nil, l.shelf.rows
+	return l.builder.Spill()
+}
+
+// scan reads every row. Afterwards they are all in hand, or all on the shelf.
+func (l *loader) scan(ctx context.Context, reader table.Reader) error {
+	if err := l.start(); err != nil {
+		return err
+	}
+	if err := reader.Scan(ctx, l.Query, func(chunk *table.Chunk) (func() error, error) { return l.visit(ctx, chunk) }); err != nil {
+		return err
+	}
+	if l.shelf == nil {
+		return nil
+	}
+	return cmp.Or(l.shelve(true), l.watch.check())
+}
+
+// visit copies a chunk's plain numeric columns into the blocks, and keeps the others.
+func (l *loader) visit(ctx context.Context, chunk *table.Chunk) (func() error, error) {
+	if chunk.First == 0 && l.Family.Multiclass {
+		l.guessClasses(chunk)
+	}
+	chunk, keepSample := l.sampler.tap(chunk, len(l.Query.Columns))
+	stats, gapsIn, gaps, err := l.putStreamed(ctx, chunk)
+	if err != nil {
+		return nil, err
+	}
+	sparse := cloneRows(chunk.Sparse)
+	commit, err := l.Visit(ctx, chunk)
+	return func() error {
+		for i, column := range l.streamed {
+			l.stats[column.place].Add(stats[i])
+			l.gapsIn[i] += gapsIn[i]
+		}
+		if l.gaps = append(l.gaps, gaps...); chunk.Sparse != nil {
+			l.sparse = append(l.sparse, sparse)
+		}
+		rows := chunk.First + chunk.Rows
+		if keepSample(); l.Progress != nil {
+			l.Progress(rows, l.Header.Rows)
+		}
+		err := commit()
+		if err == nil && l.shelf == nil && rows > l.resident {
+			err = l.spill(max(rows, l.Header.Rows))
+		}
+		if err == nil && l.shelf != nil {
+			err = l.shelve(false)
+		}
+		return err
+	}, err
+}
+
+// A gap is a streamed value that is not finite: its row, its column, and whether it is infinite.
+type gap int64
+
+func newGap(row, column int, infinite bool) gap {
+	g := gap(row<<21 | column<<1)
+	if infinite {
+		g++
+	}
+	return g
+}
+
+func (g gap) row() int       { return int(g >> 21) }
+func (g gap) column() int    { return int(g>>1) % (1 << 20) }
+func (g gap) infinite() bool { return g&1 == 1 }
+
+func (l *loader) putStreamed(ctx context.Context, chunk *table.Chunk) (stats []design.Stats, gapsIn []int, gaps []gap, err error) {
+	run, requests := l.builder.Run(chunk.First, chunk.Rows), make([]int, len(l.streamed))
+	for i, column := range l.streamed {
+		requests[i] = column.request
+	}
+	var (
+		mu   sync.Mutex
+		seen []bool // One gap is enough to drop a row.
+	)
+	stats, gapsIn = make([]design.Stats, len(requests)), make([]int, len(requests))
+	err = EachColumn(ctx, chunk, requests, func(i int, values table.Values) (err error) {
+		stats[i], err = run.Put(l.streamed[i].place, values.Numbers, func(row int) {
+			mu.Lock()
+			defer mu.Unlock()
+			if gapsIn[i]++; seen == nil {
+				seen = make([]bool, chunk.Rows)
+			}
+			if infinite := math.IsInf(values.Numbers[row], 0); infinite || !seen[row] {
+				gaps, seen[row] = append(gaps, newGap(chunk.First+row, i, infinite)), seen[row] || !infinite
+			}
+		})
+		return err
+	})
+	slices.Sort(gaps)
+	return stats, gapsIn, gaps, err
+}

@@ -1,0 +1,142 @@
+package load
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/spill"
+	"github.com/glmx/glmx/internal/tally"
+	"github.com/glmx/glmx/model/family"
+)
+
+// A stream is finished rows on the disk. It implements [tally.Far].
+type stream struct {
+	x       *design.Spilled
+	file    *spill.File
+	vectors [5]*spill.Array[float64] // As [finished.vectors] lists them; nil where there is none.
+	cluster *spill.Array[int32]
+	shifts  []float64
+	watch   watch
+
+	family  *family.Spec
+	outputs int
+	meter   *objective.Meter
+	rows    int // In a window.
+	slots   [2]struct {
+		design.Window
+		finished
+	}
+}
+
+func (f *finished) vectors() [5]*[]float64 {
+	return [5]*[]float64{&f.Y, &f.Weight, &f.Offset, &f.freq, &f.trials}
+}
+
+func (f *finished) part(ctx context.Context, x *design.Matrix, spec *family.Spec, outputs int, meter *objective.Meter) (*tally.Part, error) {
+	o, err := objective.New(ctx, x, spec, outputs, f.Rows, meter)
+	if err != nil {
+		return nil, err
+	}
+	return &tally.Part{Objective: o, Freq: f.freq, Trials: f.trials, Cluster: f.cluster}, nil
+}
+
+func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts []int) (_ *stream, err error) {
+	s, rows := &stream{watch: l.watch, family: l.family, outputs: l.outputs(), meter: l.meter}, l.First+l.Rows
+	if s.file, err = spill.Create(); err != nil {
+		return nil, err
+	}
+	objective.Precompile(l.backend, l.family, l.builder.Shape(), l.outputs(), len(l.model.Offsets) > 0)
+	var clusters []int32
+	err = l.eachWindow(ctx, how.How, func(w *window) error {
+		f, err := l.finishWindow(ctx, d, w, how, starts, &clusters)
+		for k, values := range f.vectors() {
+			err = cmp.Or(err, store(s.file, &s.vectors[k], rows, l.First, *values))
+		}
+		return cmp.Or(err, store(s.file, &s.cluster, rows, l.First, f.cluster))
+	})
+	if err != nil {
+		s.file.Close()
+		return nil, err
+	}
+	s.x, s.shifts, l.builder = l.builder.FinishSpilled(rows, l.stats), l.builder.Shifts(), nil
+	// Every window makes a Hessian of its own, which should be small beside its rows.
+	size := float64(s.outputs * s.x.Columns)
+	blocks := max(1, l.budget.windowRows(rows, max(usualWindow(), 64*min(size*size, 4e7)))/l.height)
+	if workers := l.backend.Workers; blocks > workers {
+		blocks -= blocks % workers
+	}
+	s.rows, s.slots[0].From, s.slots[1].From = blocks*l.height, s.x, s.x
+	return s, nil
+}
+
+// store writes some rows of a vector, unless there is no such vector.
+func store[T spill.Number](file *spill.File, array **spill.Array[T], rows, first int, values []T) error {
+	if values == nil {
+		return nil
+	} else if *array == nil {
+		*array = new(spill.NewArray[T](file, rows))
+	}
+	return (*array).Write(first, values)
+}
+
+func (s *stream) free() {
+	if s != nil {
+		s.slots[0].Free()
+		s.slots[1].Free()
+		s.file.Close()
+		s.x.Free()
+	}
+}
+
+// Cost is that of copying from the system's cache.
+func (s *stream) Cost() float64 { return 0.25 * (8*float64(s.x.Shape.Dense) + 8*s.x.Indexed + 16) }
+
+// Ask reads each window while the one before is computed on.
+func (s *stream) Ask(ctx context.Context, batch tally.Batch) (sums []tally.Answer, err error) {
+	start := func(k int) func() (*tally.Part, error) {
+		return parallel.Start(func() (*tally.Part, error) { return s.read(ctx, k, batch.NeedsX()) })
+	}
+	for k, next := 0, start(0); ; k++ {
+		part, readErr := next()
+		if err = cmp.Or(err, readErr); part == nil || err != nil {
+			part.Free()
+			return sums, cmp.Or(err, s.watch.check())
+		}
+		next = start(k + 1)
+		err = parallel.Guard(func() error {
+			answers, err := batch.Answer(ctx, part)
+			sums = tally.Merge(sums, answers)
+			return err
+		})
+		part.Free()
+	}
+}
+
+// read returns window k, or nil past the last.
+func (s *stream) read(ctx context.Context, k int, withX bool) (*tally.Part, error) {
+	first, slot := k*s.rows, &s.slots[k%2]
+	rows := min(s.rows, s.x.Rows-first)
+	if rows <= 0 {
+		return nil, nil
+	}
+	x, err := slot.Read(ctx, first, rows, withX)
+	for i, values := range slot.vectors() {
+		if s.vectors[i] != nil {
+			*values = fetch(*values, *s.vectors[i], first, rows, &err)
+		}
+	}
+	if s.cluster != nil {
+		slot.cluster = fetch(slot.cluster, *s.cluster, first, rows, &err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	part, err := slot.part(ctx, x, s.family, s.outputs, s.meter)
+	if err == nil {
+		part.First, part.Partial = first, true
+	}
+	return part, err
+}

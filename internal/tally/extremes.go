@@ -1,0 +1,116 @@
+package tally
+
+import (
+	"context"
+	"math"
+)
+
+type edge struct{ Coef []float64 }
+
+func (q edge) answer(ctx context.Context, p *Part) (Answer, error) {
+	eta, err := p.Eta(ctx, q.Coef)
+	if err != nil {
+		return Answer{}, err
+	}
+	anyRow, atEdge, limit := math.Inf(1), math.Inf(1), p.Family.Link.Mean(0)
+	for i, w := range p.Weight {
+		if distance := math.Abs(eta[0][i]); w > 0 && distance < atEdge {
+			if anyRow = min(anyRow, distance); p.Y[i] == limit {
+				atEdge = distance
+			}
+		}
+	}
+	return Answer{Max: []float64{-anyRow, -atEdge}}, nil
+}
+
+// NearestZero returns the least magnitude of eta in any row, and in those whose response is the mean at an eta of zero.
+func (s *Set) NearestZero(ctx context.Context, coef []float64) (anyRow, atEdge float64, err error) {
+	a, err := s.ask(ctx, edge{coef})
+	if err != nil {
+		return 0, 0, err
+	}
+	return -a.Max[0], -a.Max[1], nil
+}
+
+type movement struct{ Directions [][]float64 }
+
+func (q movement) answer(ctx context.Context, p *Part) (a Answer, err error) {
+	for _, direction := range q.Directions {
+		moves := make([][]float64, p.Outputs)
+		for k := range moves {
+			if moves[k], err = p.X.Times(ctx, direction[k*p.X.Columns:][:p.X.Columns]); err != nil {
+				return a, err
+			}
+		}
+		gain, harm := p.gainAndHarm(moves)
+		a.Max = append(a.Max, gain, harm)
+	}
+	return a, nil
+}
+
+func (p *Part) gainAndHarm(moves [][]float64) (gain, harm float64) {
+	for i, w := range p.Weight {
+		if w == 0 {
+			continue
+		}
+		if p.Outputs > 1 {
+			for k := range moves {
+				lead := moves[int(p.Y[i])][i] - moves[k][i]
+				gain, harm = max(gain, lead), max(harm, -lead)
+			}
+		} else if move := moves[0][i]; move*p.Family.Runaway(p.Y[i]) > 0 {
+			gain = max(gain, math.Abs(move))
+		} else {
+			harm = max(harm, math.Abs(move))
+		}
+	}
+	return gain, harm
+}
+
+// Separating returns the first of the directions that moves some row the way its loss falls for ever,
+// and none the other way by more than a share of that. It returns nil if none does.
+func (s *Set) Separating(ctx context.Context, directions [][]float64, share float64) ([]float64, error) {
+	a, err := s.ask(ctx, movement{directions})
+	for k := 0; err == nil && k < len(directions); k++ {
+		if gain, harm := a.Max[2*k], a.Max[2*k+1]; gain > 0 && harm <= share*gain {
+			return directions[k], nil
+		}
+	}
+	return nil, err
+}
+
+// ranges asks for the range of each column among rows that cannot run up, and among those that cannot run down.
+type ranges struct{ Columns []int }
+
+func (q ranges) answer(ctx context.Context, p *Part) (a Answer, err error) {
+	for _, column := range q.Columns {
+		unit := make([]float64, p.X.Columns)
+		unit[column] = 1
+		x, err := p.X.Times(ctx, unit)
+		if err != nil {
+			return a, err
+		}
+		for _, way := range [2]float64{1, -1} {
+			low, high := math.Inf(1), math.Inf(-1)
+			for i, w := range p.Weight {
+				if w > 0 && p.Family.Runaway(p.Y[i]) != way {
+					low, high = min(low, x[i]), max(high, x[i])
+				}
+			}
+			a.Max = append(a.Max, -low, high)
+		}
+	}
+	return a, nil
+}
+
+// SeparatingAlone returns the first of the columns on which some threshold leaves only rows that can
+// run up on one side, and rows that can run down on the other. It returns -1 if there is none.
+func (s *Set) SeparatingAlone(ctx context.Context, columns []int) (int, error) {
+	a, err := s.ask(ctx, ranges{columns})
+	for k := 0; err == nil && k < len(columns); k++ {
+		if r := a.Max[4*k:]; r[1] <= -r[2] || r[3] <= -r[0] {
+			return columns[k], nil
+		}
+	}
+	return -1, err
+}
