@@ -20,6 +20,7 @@ import (
 type CSV struct {
 	Path      string
 	Reader    io.Reader // Read in place of Path, which then only names it.
+	Size      int64     // The bytes that Reader will give, if that is known.
 	Separator byte      // A comma, a semicolon, a tab or a bar is recognised.
 	Decimal   byte      // '.' or ','. Giving it allows the other between thousands.
 	Encoding  string    // The default is UTF-8, or what a byte-order mark says.
@@ -49,7 +50,7 @@ func (c CSV) Open(ctx context.Context) (Reader, error) {
 		}
 		return parts.Open(ctx)
 	}
-	stream, err := openText(c.Path, c.Reader, c.Encoding)
+	stream, err := openText(c.Path, c.Reader, c.Size, c.Encoding)
 	if err != nil {
 		return nil, err
 	}

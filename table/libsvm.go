@@ -31,7 +31,7 @@ type libsvmReader struct {
 
 // Open implements [Source].
 func (l LIBSVM) Open(context.Context) (Reader, error) {
-	s, err := openText(l.Path, l.Reader, "")
+	s, err := openText(l.Path, l.Reader, 0, "")
 	if err != nil {
 		return nil, err
 	}

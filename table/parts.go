@@ -118,10 +118,15 @@ func (r *partsReader) Close() error { return nil }
 func (r *partsReader) Scan(ctx context.Context, query Query, visit Visitor) error {
 	before := 0
 	for _, file := range r.files {
-		rows, err := file.scan(ctx, &r.header, query, before, visit)
-		if before += rows; err != nil {
+		reader, err := file.Source.Open(ctx)
+		if err != nil {
 			return err
 		}
+		rows, err := file.scan(ctx, reader, &r.header, query, before, visit)
+		if err := errors.Join(err, reader.Close()); err != nil {
+			return err
+		}
+		before += rows
 	}
 	return nil
 }
@@ -140,16 +145,23 @@ func (w within) Open(ctx context.Context) (Reader, error) {
 		return nil, err
 	}
 	w.whole.Rows, w.whole.Files = reader.Header().Rows, reader.Header().Files
-	return &partsReader{w.whole, []Part{w.Part}}, reader.Close()
+	return &partReader{reader, w}, nil
+}
+
+type partReader struct {
+	Reader
+	of within
+}
+
+func (r *partReader) Header() *Header { return &r.of.whole }
+
+func (r *partReader) Scan(ctx context.Context, query Query, visit Visitor) error {
+	_, err := r.of.scan(ctx, r.Reader, &r.of.whole, query, 0, visit)
+	return err
 }
 
 // scan answers a query about the whole table's columns, numbering the part's rows from before.
-func (p Part) scan(ctx context.Context, whole *Header, query Query, before int, visit Visitor) (rows int, err error) {
-	reader, err := p.Source.Open(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, reader.Close()) }()
+func (p Part) scan(ctx context.Context, reader Reader, whole *Header, query Query, before int, visit Visitor) (rows int, err error) {
 	header, partition, own := reader.Header(), p.partition(), query
 	own.Columns = nil
 	at := make([]int, len(query.Columns)) // In the part's own query; -1 for a column that a folder's name gives.

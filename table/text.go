@@ -40,8 +40,8 @@ type textStream struct {
 	ended   bool
 }
 
-func openText(path string, source io.Reader, encodingName string) (_ *textStream, err error) {
-	s := &textStream{name: cmp.Or(path, "standard input"), line: 1, newline: '\n', decoded: encodingName != ""}
+func openText(path string, source io.Reader, size int64, encodingName string) (_ *textStream, err error) {
+	s := &textStream{name: cmp.Or(path, "standard input"), size: float64(size), line: 1, newline: '\n', decoded: encodingName != ""}
 	defer func() {
 		if err != nil {
 			_ = s.Close() // The first error is the one to report.

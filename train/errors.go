@@ -17,6 +17,9 @@ var (
 	ErrBoundary     = errors.New("the optimum lies on the boundary of the mean's range")
 )
 
+// ErrChanged says that a file was written to while its rows streamed. Match it with [errors.Is].
+var ErrChanged = load.ErrChanged
+
 // A SeparationError says that some rows can be fitted perfectly, so that the best coefficients are
 // infinite. Match it with [errors.As].
 type SeparationError struct {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
@@ -51,6 +52,7 @@ type remote struct {
 	rows    int
 	numbers int // That are read of each.
 	backend string
+	meter   *objective.Meter
 }
 
 func (r *remote) run(ctx context.Context, p plan, batch tally.Batch) (*Reply, error) {
@@ -71,6 +73,7 @@ func (r *remote) run(ctx context.Context, p plan, batch tally.Batch) (*Reply, er
 	case r.rows > 0 && reply.Rows != r.rows:
 		return nil, fmt.Errorf("%s %w", p.Header.Name, ErrChanged)
 	}
+	r.meter.Passes.Add(1)
 	r.rows, r.backend = reply.Rows, reply.Backend
 	return reply, nil
 }
@@ -98,7 +101,7 @@ func (l *loader) readCluster(ctx context.Context, d *Data, cluster Cluster) erro
 	} else if l.InMemory != "" {
 		return fmt.Errorf("%s needs all the rows in memory, so it does not run on a cluster", l.InMemory)
 	}
-	r := &remote{cluster: cluster, numbers: len(l.Query.Columns), plan: plan{
+	r := &remote{cluster: cluster, meter: l.meter, numbers: len(l.Query.Columns), plan: plan{
 		Header: *l.Header, Spec: l.given, Family: f.Name, Parameters: family.Parameters{Link: f.Link, Power: f.Power, Theta: f.Theta},
 	}}
 	var drawn *sample

@@ -22,6 +22,7 @@ type Reply struct {
 	Failure string // Of the first shard that has a fault, which is
 	Failed  int    // this one.
 
+	Header  *table.Header // For a cluster's own use.
 	Rows    int
 	Backend string
 	Survey  *survey

@@ -48,6 +48,7 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 	if s.file, err = spill.Create(); err != nil {
 		return nil, err
 	}
+	l.meter.Passes.Add(1) // The scan.
 	objective.Precompile(l.backend, l.family, l.builder.Shape(), l.outputs(), len(l.model.Offsets) > 0)
 	var clusters []int32
 	err = l.eachWindow(ctx, how.How, func(w *window) error {
@@ -96,6 +97,9 @@ func (s *stream) Cost() float64 { return 0.25 * (8*float64(s.x.Shape.Dense) + 8*
 
 // Ask reads each window while the one before is computed on.
 func (s *stream) Ask(ctx context.Context, batch tally.Batch) (sums []tally.Answer, err error) {
+	if batch.NeedsX() {
+		s.meter.Passes.Add(1)
+	}
 	start := func(k int) func() (*tally.Part, error) {
 		return parallel.Start(func() (*tally.Part, error) { return s.read(ctx, k, batch.NeedsX()) })
 	}

@@ -45,11 +45,11 @@ func (f *File) Close() {
 	}
 }
 
-// Reserve returns the offset of so many bytes that no other call has been given. It is for one goroutine at a time.
-func (f *File) Reserve(bytes int) int64 {
-	f.end += int64(bytes)
-	return f.end - int64(bytes)
-}
+// Write appends to a file that has no arrays.
+func (f *File) Write(p []byte) (int, error) { return f.file.Write(p) }
+
+// ReadAt reads what was written.
+func (f *File) ReadAt(p []byte, at int64) (int, error) { return f.file.ReadAt(p, at) }
 
 // A Number is what a file can hold.
 type Number interface{ ~float64 | ~int32 | ~int64 }
@@ -65,8 +65,11 @@ type Array[T Number] struct {
 }
 
 // NewArray reserves room for so many values. The last array of a file may grow past that.
+// It is for one goroutine at a time.
 func NewArray[T Number](f *File, length int) Array[T] {
-	return Array[T]{f, f.Reserve(length * int(unsafe.Sizeof(T(0))))}
+	a := Array[T]{f, f.end}
+	f.end = a.offset(length)
+	return a
 }
 
 func (a Array[T]) offset(i int) int64 { return a.at + int64(i)*int64(unsafe.Sizeof(T(0))) }

@@ -32,7 +32,7 @@ type Set struct {
 
 // Far rows are those that are not in memory.
 type Far interface {
-	// Ask makes one trip through the rows.
+	// Ask makes one trip through the rows, and counts it as a pass if it reads X.
 	Ask(ctx context.Context, batch Batch) ([]Answer, error)
 	// Cost is about how many nanoseconds of one core a trip takes for each row, before any computing.
 	Cost() float64
@@ -143,7 +143,6 @@ func (s *Set) ask(ctx context.Context, q Question) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	s.Meter.Passes.Add(1)
 	for i, other := range others {
 		t.known[reflect.TypeOf(other)] = known{other, answers[1+i]}
 	}

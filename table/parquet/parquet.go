@@ -19,10 +19,13 @@ import (
 )
 
 // File is a Parquet file, or a folder of them as [table.Parts] describes. Only the columns that are used are read.
-type File struct{ Path string }
+type File struct {
+	Path   string
+	Reader *io.SectionReader // Read in place of Path, which then only names it.
+}
 
 type reader struct {
-	*os.File
+	file   *os.File // Nil if the content is the caller's.
 	header table.Header
 	meta   *pq.File
 	fields []field
@@ -30,26 +33,31 @@ type reader struct {
 
 // Parts lists the files of the folder at Path.
 func (f File) Parts() (table.Parts, error) {
-	return table.Folder(f.Path, []string{".parquet", ".pq", ""}, func(path string) table.Source { return File{path} })
+	return table.Folder(f.Path, []string{".parquet", ".pq", ""}, func(path string) table.Source { return File{Path: path} })
 }
 
 // Open implements [table.Source].
 func (f File) Open(ctx context.Context) (table.Reader, error) {
-	info, err := os.Stat(f.Path)
-	if err != nil {
-		return nil, err
-	} else if info.IsDir() {
+	if info, err := os.Stat(f.Path); f.Reader == nil && err == nil && info.IsDir() {
 		parts, err := f.Parts()
 		if err != nil {
 			return nil, err
 		}
 		return parts.Open(ctx)
 	}
-	r := &reader{header: table.Header{Name: f.Path, Files: []string{f.Path}}}
-	if r.File, err = os.Open(f.Path); err != nil {
-		return nil, err
+	r := &reader{header: table.Header{Name: f.Path}}
+	if f.Reader == nil {
+		info, err := os.Stat(f.Path)
+		if err == nil {
+			r.file, err = os.Open(f.Path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		f.Reader, r.header.Files = io.NewSectionReader(r.file, 0, info.Size()), []string{f.Path}
 	}
-	if err = parallel.Guard(func() error { return r.readFooter(info.Size()) }); err != nil {
+	err := parallel.Guard(func() error { return r.readFooter(f.Reader) })
+	if err != nil {
 		err = fmt.Errorf("%s is not a whole Parquet file (%w); copy or write it again", f.Path, err)
 	} else if len(r.fields) > table.MaxColumns {
 		err = fmt.Errorf("%s has more than the limit of %d columns", f.Path, table.MaxColumns)
@@ -60,8 +68,8 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 	return r, nil
 }
 
-func (r *reader) readFooter(size int64) (err error) {
-	if r.meta, err = pq.OpenFile(r.File, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true)); err != nil {
+func (r *reader) readFooter(content *io.SectionReader) (err error) {
+	if r.meta, err = pq.OpenFile(content, content.Size(), pq.SkipPageIndex(true), pq.SkipBloomFilters(true)); err != nil {
 		return err
 	}
 	var pandas struct {
@@ -80,6 +88,13 @@ func (r *reader) readFooter(size int64) (err error) {
 }
 
 func (r *reader) Header() *table.Header { return &r.header }
+
+func (r *reader) Close() error {
+	if r.file == nil {
+		return nil
+	}
+	return r.file.Close()
+}
 
 // Scan makes a chunk of each row group, or several of one that is too large. Their columns are
 // decoded as the visitor asks for them, so a group is never in memory twice.

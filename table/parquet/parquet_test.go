@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	pq "github.com/parquet-go/parquet-go"
+
 	"github.com/glmx/glmx/table/internal/tabletest"
 	"github.com/glmx/glmx/table/parquet"
 )
@@ -19,6 +21,32 @@ func TestEveryWriterGivesTheSameTable(t *testing.T) {
 		got, err := tabletest.Describe(t.Context(), parquet.File{Path: "testdata/" + name})
 		if got != `x: 1.5 NaN -2 4; g: "a" "b" "" "b"; y: 0 0 1 1` {
 			t.Errorf("%s: %s (%v)", name, got, err)
+		}
+	}
+}
+
+func TestALargeRowGroupComesInPieces(t *testing.T) {
+	type row struct {
+		X *float64 `parquet:"x,optional"`
+		G *string  `parquet:"g,optional,dict"`
+		N int32    `parquet:"n,dict"`
+	}
+	rows, path := make([]row, 5000), filepath.Join(t.TempDir(), "t.parquet")
+	for i := range rows {
+		if rows[i].N = int32(i % 11); i%7 != 0 {
+			rows[i].X, rows[i].G = new(float64(i)), new(fmt.Sprint("g", i/100))
+		}
+	}
+	if err := pq.WriteFile(path, rows, pq.PageBufferSize(1000), pq.MaxRowsPerRowGroup(3000)); err != nil {
+		t.Fatal(err)
+	}
+	want, err := tabletest.Describe(t.Context(), parquet.File{Path: path})
+	if err != nil || !strings.HasPrefix(want, "x: NaN 1 2 3") {
+		t.Fatalf("%.50s (%v)", want, err)
+	}
+	for _, size := range []int{1, 37, 1000, 2999} {
+		if got, err := tabletest.InChunks(t.Context(), parquet.File{Path: path}, size); got != want {
+			t.Errorf("chunks of %d rows give another table (%v)", size, err)
 		}
 	}
 }

@@ -12,13 +12,18 @@ import (
 
 // Describe reads the named columns, or all that are not row labels, as in `x: 1 NaN; g: "a" ""`.
 func Describe(ctx context.Context, source table.Source, names ...string) (string, error) {
+	return InChunks(ctx, source, 0, names...)
+}
+
+// InChunks is Describe with a limit on the rows of a chunk.
+func InChunks(ctx context.Context, source table.Source, rows int, names ...string) (string, error) {
 	reader, err := source.Open(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer reader.Close()
 	var (
-		query   table.Query
+		query   = table.Query{ChunkRows: rows}
 		columns [][]byte
 	)
 	for j, column := range reader.Header().Columns {
@@ -30,6 +35,9 @@ func Describe(ctx context.Context, source table.Source, names ...string) (string
 		columns = append(columns, []byte("sparse:"))
 	}
 	err = reader.Scan(ctx, query, func(chunk *table.Chunk) (func() error, error) {
+		if rows > 0 && chunk.Rows > rows {
+			return nil, fmt.Errorf("a chunk has %d rows", chunk.Rows)
+		}
 		return func() error { return appendChunk(columns, chunk, query) }, nil
 	})
 	if err != nil {

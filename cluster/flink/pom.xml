@@ -1,0 +1,19 @@
+<!-- The class path of Beam's Flink job server, which also holds Flink itself. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>glmx</groupId>
+  <artifactId>flink-check</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.beam</groupId>
+      <artifactId>beam-runners-flink-1.20</artifactId>
+      <version>2.70.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>2.0.16</version>
+    </dependency>
+  </dependencies>
+</project>
