@@ -23,15 +23,18 @@ func (s *size) UnmarshalText(text []byte) error {
 
 // tuneCollector keeps a large table's heap from doubling. It is mostly numbers, which cost a collection nothing.
 func (c *console) tuneCollector(path string) {
-	if info, err := os.Stat(path); c.tunes && err == nil && (info.IsDir() || info.Size() > 16<<20) && os.Getenv("GOGC") == "" {
+	if info, err := os.Stat(path); c.tunes && err == nil && (info.IsDir() || info.Size() > 16<<20) && os.Getenv("GOGC") == "" && debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetGCPercent(25)
 	}
 }
 
 // limitHeap has the collector work harder as the heap nears a limit on memory.
 func (c *console) limitHeap(limit size) {
-	const least = 64e6 // Below it, the collector would do nothing else.
+	const (
+		least = 40e6 // Below it, the collector would do nothing else.
+		code  = 45e6 // What is resident besides the heap.
+	)
 	if c.tunes && limit > 0 {
-		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), max(least, int64(limit)*4/5)))
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), max(least, min(int64(limit)*4/5, int64(limit)-code))))
 	}
 }

@@ -23,7 +23,7 @@ const leastRoom = 16e6
 
 // overheadOf is a process's resident memory before any rows, as measured, with its readers' buffers.
 func overheadOf(kind string) float64 {
-	return map[string]float64{backend.Go: 40e6, backend.CPU: 200e6, backend.CUDA: 1e9}[kind] + 8e6*float64(parallel.Cores())
+	return map[string]float64{backend.Go: 60e6, backend.CPU: 200e6, backend.CUDA: 1e9}[kind] + 8e6*float64(parallel.Cores())
 }
 
 func newBudget(limit int64, kind string, rowBytes float64) budget {
@@ -50,18 +50,18 @@ func (b budget) residentRows(canStream bool) int {
 // windowRows is how many of so many streamed rows to hold at a time, if that many bytes would be of use.
 func (b budget) windowRows(rows int, wanted float64) int {
 	const least = 1 << 20
-	bytes := max(min(wanted, b.room/8), min(least, float64(rows)*b.rowBytes/4))
+	bytes := max(min(wanted, b.room/10), min(least, float64(rows)*b.rowBytes/4))
 	return max(1, int(bytes/b.rowBytes))
 }
 
-// usualWindow keeps every core busy for several blocks.
-func usualWindow() float64 { return 16e6 * float64(parallel.Cores()) }
+// usualWindow has a block for each core, so that what was just read is still in cache.
+func usualWindow() float64 { return 5e6 * float64(parallel.Cores()) }
 
 // spare is the size of the matrices that a solver may ask for. A streamed one is made for each
 // window and added to another.
 func (b budget) spare(rows int, streamed bool) float64 {
 	if streamed {
-		return (b.limit - b.overhead) / 6
+		return (b.limit - b.overhead) / (4 * lanes)
 	}
 	return (b.limit - b.overhead - float64(rows)*b.rowBytes) / 2
 }
@@ -71,5 +71,5 @@ func (b budget) note() string {
 	if b.limit >= b.overhead+leastRoom {
 		return ""
 	}
-	return fmt.Sprintf("--memory %s is less than the program itself needs, so this fit may take up to %s", words.Bytes(b.limit), words.Bytes(b.overhead+leastRoom))
+	return fmt.Sprintf("--memory %s cannot be kept to: with the fewest rows at a time, a fit still takes about %s", words.Bytes(b.limit), words.Bytes(b.overhead+leastRoom))
 }

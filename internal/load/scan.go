@@ -124,11 +124,14 @@ func (l *loader) start() error {
 		l.builder.FixShifts(l.shifts)
 	}
 	if l.sampler == nil {
-		l.sampler = newSampler(l.sampleRows(min(l.budget.room/32, 64e6)), l.Header.Rows)
+		l.sampler = newSampler(l.sampleRows(min(l.budget.room/12, 64e6)), l.Header.Rows)
 		l.sampler.from = l.resident
 	}
-	if l.InMemory == "" { // A few columns of a chunk are decoded at once, and the kept ones are copied twice.
-		l.Query.ChunkRows = max(1<<14, int(min(l.budget.room/4/float64(16*(parallel.Cores()+len(l.order))), 1<<40)))
+	if l.InMemory == "" {
+		// A whole row group costs a few columns as they are decoded, and the kept ones twice. Part of
+		// one also costs a page and a dictionary of every column.
+		bytes := max(l.budget.room/4, 3e6*float64(len(l.Query.Columns)))
+		l.Query.ChunkRows = int(min(bytes/float64(16*(parallel.Cores()+len(l.order))), 1<<40))
 	}
 	if l.watch = newWatch(l.Header.Files); !l.Family.Multiclass {
 		l.precompile(1)
@@ -166,7 +169,7 @@ func (l *loader) spill(rows int) (err error) {
 		return fmt.Errorf("%s needs all the rows in memory, but %s, at about %d rows, would take %s, and %s is available: %s",
 			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(l.budget.room), remedy)
 	}
-	blocks := max(1, l.budget.windowRows(rows, 4*usualWindow())/l.height)
+	blocks := max(1, l.budget.windowRows(rows, 8*usualWindow())/l.height)
 	if l.shelf, err = newShelf(blocks * l.height); err != nil {
 		return err
 	}

@@ -25,10 +25,15 @@ type stream struct {
 	outputs int
 	meter   *objective.Meter
 	rows    int // In a window.
-	slots   [2]struct {
-		design.Window
-		finished
-	}
+	slots   [lanes]slot
+}
+
+const lanes = 3
+
+// A slot is the memory of one window.
+type slot struct {
+	design.Window
+	finished
 }
 
 func (f *finished) vectors() [5]*[]float64 {
@@ -69,7 +74,10 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 	if workers := l.backend.Workers; blocks > workers {
 		blocks -= blocks % workers
 	}
-	s.rows, s.slots[0].From, s.slots[1].From = blocks*l.height, s.x, s.x
+	s.rows = blocks * l.height
+	for i := range s.slots {
+		s.slots[i].From = s.x
+	}
 	return s, nil
 }
 
@@ -85,8 +93,9 @@ func store[T spill.Number](file *spill.File, array **spill.Array[T], rows, first
 
 func (s *stream) free() {
 	if s != nil {
-		s.slots[0].Free()
-		s.slots[1].Free()
+		for i := range s.slots {
+			s.slots[i].Free()
+		}
 		s.file.Close()
 		s.x.Free()
 	}
@@ -95,37 +104,31 @@ func (s *stream) free() {
 // Cost is that of copying from the system's cache.
 func (s *stream) Cost() float64 { return 0.25 * (8*float64(s.x.Shape.Dense) + 8*s.x.Indexed + 16) }
 
-// Ask reads each window while the one before is computed on.
-func (s *stream) Ask(ctx context.Context, batch tally.Batch) (sums []tally.Answer, err error) {
+// Ask has a few windows under way at once, so that some are read while others are computed on.
+func (s *stream) Ask(ctx context.Context, batch tally.Batch) (all []tally.Answer, err error) {
 	if batch.NeedsX() {
 		s.meter.Passes.Add(1)
 	}
-	start := func(k int) func() (*tally.Part, error) {
-		return parallel.Start(func() (*tally.Part, error) { return s.read(ctx, k, batch.NeedsX()) })
-	}
-	for k, next := 0, start(0); ; k++ {
-		part, readErr := next()
-		if err = cmp.Or(err, readErr); part == nil || err != nil {
-			part.Free()
-			return sums, cmp.Or(err, s.watch.check())
-		}
-		next = start(k + 1)
-		err = parallel.Guard(func() error {
-			answers, err := batch.Answer(ctx, part)
-			sums = tally.Merge(sums, answers)
+	var sums [lanes][]tally.Answer
+	err = parallel.Each(ctx, lanes, (s.x.Rows+s.rows-1)/s.rows, func(lane, k int) error {
+		part, err := s.read(ctx, &s.slots[lane], k*s.rows, batch.NeedsX())
+		if err != nil {
 			return err
-		})
-		part.Free()
+		}
+		defer part.Free()
+		answers, err := batch.Answer(ctx, part)
+		sums[lane] = tally.Merge(sums[lane], answers)
+		return err
+	})
+	for _, sum := range sums {
+		all = tally.Merge(all, sum)
 	}
+	return all, cmp.Or(err, s.watch.check())
 }
 
-// read returns window k, or nil past the last.
-func (s *stream) read(ctx context.Context, k int, withX bool) (*tally.Part, error) {
-	first, slot := k*s.rows, &s.slots[k%2]
+// read returns the window that starts at the given row.
+func (s *stream) read(ctx context.Context, slot *slot, first int, withX bool) (*tally.Part, error) {
 	rows := min(s.rows, s.x.Rows-first)
-	if rows <= 0 {
-		return nil, nil
-	}
 	x, err := slot.Read(ctx, first, rows, withX)
 	for i, values := range slot.vectors() {
 		if s.vectors[i] != nil {

@@ -60,7 +60,11 @@ func (p *Problem) From(ctx context.Context, start []float64, options solve.Optio
 	}
 	options.Polish = options.Polish || p.isBounded()
 	search := *p
-	search.eager = p.planFree().cost == 0 && options.Method != solve.LBFGS && options.Method != solve.GradientDescent
+	if p.Resident == nil && options.Method != solve.LBFGS && options.Method != solve.GradientDescent {
+		if plan := p.planFree(); plan.rides {
+			search.rider = &rider{plan: plan}
+		}
+	}
 	result, err := solve.Minimize(ctx, &search, start, options)
 	// The upper tail of cloglog falls so fast that its runaway takes short steps, and looks settled.
 	if options.Settle && (solve.Stuck(err) || err == nil && (p.shared.sawWeak || p.Family.Link == link.CLogLog)) {

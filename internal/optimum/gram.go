@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
 )
 
@@ -20,8 +22,9 @@ func CheckMatrix(ctx context.Context, order int, copies float64, purpose, remedy
 
 // A plan is how a Hessian will be made, and at what price.
 type plan struct {
-	rows int     // About how many are sampled; zero for all.
-	cost float64 // In passes. Zero says that it is best made during every pass through far rows.
+	rows  int     // About how many are sampled; zero for all.
+	cost  float64 // In passes. Zero says that it is best made during every pass through far rows.
+	rides bool    // It is cheap enough to make during a pass on a guess.
 }
 
 // planHessian prices a Hessian of so many coefficients in so many columns. The constants are the
@@ -36,20 +39,40 @@ func (p *Problem) planHessian(coefficients, columns int, exact bool) plan {
 	}
 	// The excess falls by about coefficients/rows in each pass, so more rows soon stop paying.
 	rows := max(3*size, min(1000*size, pass/perRow, n/6), 4096)
-	if p.Resident == nil { // But here a pass saved is a trip saved.
-		rows = max(rows, pass/perRow/4)
+	cheap := pass
+	if p.Resident == nil { // But here a pass saved is a trip saved, and an exact one comes with every pass.
+		rows, cheap = max(rows, pass/perRow/16), pass/3
 	}
 	sampled := int(rows)
-	if exact || rows > n/3 || n*perRow < pass {
+	if exact || rows > n/3 || n*perRow < cheap {
 		rows, sampled = n, 0
 	}
 	cost := (rows*perRow + size*size*size/90 + 12*n*outputs*outputs) / pass
-	if p.Resident == nil && cost <= 1 && 8*size*size < memory.Negligible/4 {
-		cost = 0
-	} else if p.Resident == nil {
-		cost++
+	if p.Resident != nil {
+		return plan{rows: sampled, cost: cost}
 	}
-	return plan{sampled, cost}
+	rides := cost <= 2 && 8*size*size < memory.Negligible/4
+	if rides && sampled == 0 && (cost < 0.5 || p.Exact) {
+		return plan{0, 0, true}
+	}
+	return plan{sampled, cost + 1, rides}
+}
+
+// A rider has a Hessian made during a pass through far rows, when the solver is likely to want one there.
+type rider struct {
+	plan
+	at []float64 // Of the last.
+}
+
+func (r *rider) board(p *Problem, coef []float64) {
+	if r.at != nil && r.cost > 0 {
+		moved := slices.Clone(coef)
+		if linalg.Axpy(moved, -1, r.at); p.Reach(moved) <= solve.ReachStale {
+			return
+		}
+	}
+	r.at = slices.Clone(coef)
+	p.Expect(p.hessianQuestion(r.at, p.Free, r.rows))
 }
 
 func (p *Problem) planFree() plan {

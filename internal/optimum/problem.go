@@ -20,7 +20,7 @@ type Problem struct {
 
 	unit   float64 // The change in eta that counts as a reach of 1.
 	rough  bool    // The problem is a sample, whose optimum is only a start.
-	eager  bool    // Each pass also brings the Hessian, where that saves a trip.
+	rider  *rider
 	shared *shared
 }
 
@@ -66,8 +66,8 @@ func (p *Problem) On(o *tally.Set) *Problem {
 
 // Eval implements [solve.Problem].
 func (p *Problem) Eval(ctx context.Context, grad, coef []float64) (float64, error) {
-	if p.eager {
-		p.Expect(p.hessianQuestion(slices.Clone(coef), p.Free, p.planFree().rows))
+	if p.rider != nil {
+		p.rider.board(p, coef)
 	}
 	value, err := p.Set.Eval(ctx, grad, coef)
 	if p.Ridge != nil {

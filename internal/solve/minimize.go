@@ -16,7 +16,7 @@ const (
 	reachPolished = 1e-6
 	reachNothing  = 1e-13
 	reachRunaway  = 0.2
-	reachStale    = 2 // Since a Curvature was made; past this it cannot vouch for the optimum.
+	ReachStale    = 2 // Since a Curvature was made; past this it cannot vouch for the optimum.
 )
 
 // polished is the relative excess at which polishing ends.
@@ -78,7 +78,7 @@ func (s *search) run(ctx context.Context) (Result, error) {
 			}
 		}
 		step, v := s.judge()
-		if v.near && s.age > 0 && s.staleness() > reachStale {
+		if v.near && s.age > 0 && s.staleness() > ReachStale {
 			renew = true
 			continue
 		}
@@ -134,7 +134,7 @@ func (s *search) shouldRenew() bool {
 	case cost <= 2 && s.curvature.Slack == 1:
 		return stale > 0.05
 	}
-	return stale > reachStale && age >= cost/2 || stale > 0.05 && age >= 3*cost+4
+	return stale > ReachStale && age >= cost/2 || stale > 0.05 && age >= 3*cost+4
 }
 
 func (s *search) renew(ctx context.Context) (err error) {
