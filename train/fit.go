@@ -59,6 +59,9 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 		return j.fitPenalised(ctx, options)
 	}
 	problem, err := j.withoutAliased(ctx, j.whole)
+	if err == nil {
+		err = infer.CheckRoom(ctx, problem, j.Vcov, j.data.Clusters)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -124,8 +124,8 @@ func (j *job) fitUnpenalised(ctx context.Context, p *penalised) (solve.Result, e
 	return independent.Find(ctx, solve.Options{Tol: 1e-12})
 }
 
-func newLasso(p *optimum.Problem) *solve.Lasso {
-	lasso := &solve.Lasso{Loss: p, MaxSet: 4000, Margin: 1}
+func newLasso(ctx context.Context, p *optimum.Problem) *solve.Lasso {
+	lasso := &solve.Lasso{Loss: p, MaxSet: min(4000, optimum.LargestMatrix(ctx)), Margin: 1}
 	if p.Outputs > 12 { // A Hessian takes a Gram matrix for each two classes.
 		lasso.MaxSet = 0
 	}
@@ -141,7 +141,7 @@ func (j *job) startPath(ctx context.Context, p *penalised) error {
 	if err != nil {
 		return err
 	}
-	p.lasso = newLasso(p.Problem)
+	p.lasso = newLasso(ctx, p.Problem)
 	grad, err := p.lasso.Start(ctx, start.Coef)
 	for c, g := range grad {
 		if column := c % len(p.factor); p.isPenalised(c) && g != 0 {

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,16 +23,21 @@ const (
 	None    = "none"
 )
 
+// CheckRoom refuses, before a fit, standard errors whose matrices would not fit in memory.
+func CheckRoom(ctx context.Context, p *optimum.Problem, kind string, clusters int) error {
+	copies := 6.0
+	if kind == None {
+		return nil
+	} else if kind == Model {
+		copies = 2.2
+	}
+	return cmp.Or(optimum.CheckMatrix(ctx, len(p.Free), copies, "computing standard errors", "skip them with --vcov none"),
+		memory.Check(ctx, 8*float64(p.Size())*float64(clusters), fmt.Sprintf("the scores of %d clusters", clusters), "use larger clusters, or --vcov hc1"))
+}
+
 // CovarianceRoot returns R, with a row for each free coefficient as stored, such that R·Rᵀ is their
 // covariance. A root keeps the digits that the covariance of nearly dependent columns would lose.
 func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (linalg.Matrix, error) {
-	copies := 2.2
-	if kind != Model {
-		copies = 6
-	}
-	if err := optimum.CheckMatrix(ctx, len(f.Free), copies, "computing standard errors", "skip them with --vcov none"); err != nil {
-		return linalg.Matrix{}, err
-	}
 	information, err := f.Information(ctx, f.At)
 	if err != nil {
 		return linalg.Matrix{}, err
@@ -104,10 +110,6 @@ func (f *Fit) clusterMeat(ctx context.Context) (meat linalg.Matrix, err error) {
 	clusters := f.Data.Clusters
 	if clusters < 2 {
 		return meat, errors.New("clustered errors need at least two clusters; check --cluster")
-	}
-	what := fmt.Sprintf("the scores of %d clusters", clusters)
-	if err := memory.Check(ctx, 8*float64(f.Size())*float64(clusters), what, "use larger clusters, or --vcov hc1"); err != nil {
-		return meat, err
 	}
 	scores, err := f.ClusterScores(ctx, f.At, clusters)
 	if err != nil {

@@ -60,10 +60,11 @@ func usualWindow() float64 { return 5e6 * float64(parallel.Cores()) }
 // spare is the size of the matrices that a solver may ask for. A streamed one is made for each
 // window and added to another.
 func (b budget) spare(rows int, streamed bool) float64 {
+	const least = 4e6
 	if streamed {
-		return (b.limit - b.overhead) / (4 * lanes)
+		return max(least, (b.limit-b.overhead)/6)
 	}
-	return (b.limit - b.overhead - float64(rows)*b.rowBytes) / 2
+	return max(least, (b.limit-b.overhead-float64(rows)*b.rowBytes)/3)
 }
 
 // note says so if the limit cannot be kept.

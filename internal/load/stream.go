@@ -109,8 +109,11 @@ func (s *stream) Ask(ctx context.Context, batch tally.Batch) (all []tally.Answer
 	if batch.NeedsX() {
 		s.meter.Passes.Add(1)
 	}
-	var sums [lanes][]tally.Answer
-	err = parallel.Each(ctx, lanes, (s.x.Rows+s.rows-1)/s.rows, func(lane, k int) error {
+	sums := make([][]tally.Answer, lanes)
+	if batch.IsLarge() {
+		sums = sums[:1]
+	}
+	err = parallel.Each(ctx, len(sums), (s.x.Rows+s.rows-1)/s.rows, func(lane, k int) error {
 		part, err := s.read(ctx, &s.slots[lane], k*s.rows, batch.NeedsX())
 		if err != nil {
 			return err

@@ -14,16 +14,24 @@ type limitKey struct{}
 
 // WithLimit returns a context in which no more than so many bytes are available.
 func WithLimit(ctx context.Context, bytes float64) context.Context {
-	return context.WithValue(ctx, limitKey{}, max(bytes, 0))
+	return context.WithValue(ctx, limitKey{}, bytes)
+}
+
+// Limit is what [WithLimit] set, or infinity.
+func Limit(ctx context.Context) float64 {
+	if limit, ok := ctx.Value(limitKey{}).(float64); ok {
+		return limit
+	}
+	return math.Inf(1)
 }
 
 // Check refuses a need of so many bytes that would not fit, naming what needs it and the remedy.
 func Check(ctx context.Context, bytes float64, what, remedy string) error {
-	if bytes < Negligible {
+	limit := Limit(ctx)
+	if bytes < min(limit, Negligible) {
 		return nil
 	}
-	limit, ok := ctx.Value(limitKey{}).(float64)
-	if available := Available(); !ok || available < limit {
+	if available := Available(); available < limit {
 		limit = available
 	} else {
 		remedy = "raise --memory, or " + remedy

@@ -20,9 +20,9 @@ const (
 func (p *Problem) Curvature(ctx context.Context, coef []float64) (solve.Curvature, error) {
 	columns, plan := p.columnsOf(p.Free), p.planFree()
 	switch needed := p.Exact || p.Ridge == nil && !p.rough; {
-	case p.Outputs > 1 && (plan.cost > 4 || p.rough) && len(columns) <= 4000 && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
+	case p.Outputs > 1 && (plan.cost > 4 || p.rough) && len(columns) <= min(4000, LargestMatrix(ctx)) && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
 		return p.kronecker(ctx, coef, columns)
-	case !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > 6000):
+	case !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > min(6000, LargestMatrix(ctx))):
 		return solve.Curvature{}, nil
 	}
 	for {

@@ -3,6 +3,7 @@ package optimum
 import (
 	"context"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 
@@ -19,6 +20,9 @@ func CheckMatrix(ctx context.Context, order int, copies float64, purpose, remedy
 	}
 	return memory.Check(ctx, 8*float64(order)*float64(order)*copies, fmt.Sprintf("%s needs a %d × %d matrix, which", purpose, order, order), remedy)
 }
+
+// LargestMatrix is the order of the largest Hessian that a limit on memory allows.
+func LargestMatrix(ctx context.Context) int { return int(math.Sqrt(min(memory.Limit(ctx), 1e18) / 10)) }
 
 // A plan is how a Hessian will be made, and at what price.
 type plan struct {

@@ -58,6 +58,18 @@ func (b Batch) NeedsX() bool {
 	})
 }
 
+// IsLarge reports whether some answer is a matrix of so many megabytes that few should be made at once.
+func (b Batch) IsLarge() bool {
+	return slices.ContainsFunc(b.Questions, func(q Question) bool {
+		if v, ok := q.(viewed); ok {
+			q = v.Question
+		}
+		gram, _ := q.(Gram)
+		scores, _ := q.(clusterScores)
+		return len(gram.Set)*len(gram.Set)+len(scores.Coef)*scores.Clusters > 1<<17
+	})
+}
+
 // Merge returns the answers for the rows of both. It reuses the first, which may be nil.
 func Merge(answers, more []Answer) []Answer {
 	if answers == nil {
