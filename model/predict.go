@@ -94,6 +94,10 @@ func (m *Model) linear(x []float64, output int) float64 {
 	}
 	coef := m.Coef[output*(len(m.Coef)/len(m.Intercept)):]
 	for j, t := range m.Terms {
+		if input, plain := t.PlainInput(); plain {
+			eta, coef = eta+coef[0]*x[input], coef[1:]
+			continue
+		}
 		for k := range t.Entries() {
 			if column, value := t.Entry(x, k); column >= 0 {
 				eta += coef[column] * value

@@ -123,6 +123,10 @@ func (m *Model) Columns(dst, x []float64) []float64 {
 	}
 	for j, t := range m.Terms {
 		first := len(dst)
+		if input, plain := t.PlainInput(); plain {
+			dst = append(dst, x[input])
+			continue
+		}
 		dst = append(dst, make([]float64, m.widths[j])...)
 		for k := range t.Entries() {
 			if column, value := t.Entry(x, k); column >= 0 {

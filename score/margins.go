@@ -6,11 +6,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/glmx/glmx/internal/infer"
-	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/table"
 )
@@ -35,19 +34,26 @@ func Margins(ctx context.Context, m *model.Model, source table.Source, options O
 	}
 	var changes []change
 	for j, input := range m.Inputs {
+		c := change{name: input.Name, input: j, touched: touchedBy(m, j)}
 		if inTerms[j] && !input.Categorical() {
-			changes = append(changes, change{name: input.Name, input: j, step: scored.smallStep(j), curved: curved[j]})
+			c.step, c.curved = scored.smallStep(j), curved[j]
+			changes = append(changes, c)
 		}
-		for level := 1; level < len(input.Levels); level++ {
-			changes = append(changes, change{name: input.Name + "[" + input.Levels[level] + "]", input: j, level: level})
+		for c.level = 1; c.level < len(input.Levels); c.level++ {
+			c.name = input.Name + "[" + input.Levels[c.level] + "]"
+			changes = append(changes, c)
 		}
 	}
-	effects := make([][]model.Coefficient, len(changes))
-	err = parallel.Each(ctx, parallel.Cores(), len(changes), func(_, i int) (err error) {
-		effects[i], err = scored.effect(ctx, changes[i])
-		return err
-	})
-	return slices.Concat(effects...), err
+	sums, err := scored.sumChanges(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	var effects []model.Coefficient
+	total := floats.Sum(scored.Weight)
+	for i, c := range changes {
+		effects = append(effects, sums.list(m, i, c, total)...)
+	}
+	return effects, nil
 }
 
 // A change moves one input of every row: by a small step each way, or from the reference to a level.
@@ -55,6 +61,7 @@ type change struct {
 	name         string
 	input, level int
 	step         float64
+	touched      touched
 	curved       bool // Some term is a function of the input, which may not be defined at zero.
 }
 
@@ -69,79 +76,34 @@ func (s *Scored) smallStep(input int) float64 {
 	return max(1e-5*spread, 1e-12*math.Abs(mean), 1e-150)
 }
 
-// A meanMover finds a row's expected response, and its derivatives in the linear predictors.
-type meanMover struct {
-	model        *model.Model
-	mean, slopes []float64 // Slopes is outputs × outputs.
+// ends returns the input's value before and after the change, and what to divide the difference by.
+func (c *change) ends(x float64) (ends [2]float64, divisor float64) {
+	if c.level > 0 {
+		return [2]float64{0, float64(c.level)}, 1
+	}
+	step := c.step
+	if size := math.Abs(x); size > 0 && size < 1e4*step && c.curved {
+		step = 1e-4 * size // Keeps inside the domain of a logarithm.
+	}
+	ends = [2]float64{x - step, x + step}
+	return ends, ends[1] - ends[0]
 }
 
-func (mm *meanMover) at(x []float64) {
-	m := mm.model
-	if !m.Multinomial() {
-		eta := m.Linear(x)
-		h := 1e-3 // A five-point difference of the link, good to about 1e-12.
-		if m.Link.HasUnits() {
-			h *= max(math.Abs(eta), 1e-100)
-		}
-		mean := m.Link.Mean
-		mm.mean, mm.slopes[0] = append(mm.mean[:0], mean(eta)), (8*(mean(eta+h)-mean(eta-h))-mean(eta+2*h)+mean(eta-2*h))/(12*h)
-		return
-	}
-	mm.mean = m.Probabilities(mm.mean[:0], x)
-	for k, p := range mm.mean {
-		for l, q := range mm.mean {
-			mm.slopes[k*len(mm.mean)+l] = -p * q
-		}
-		mm.slopes[k*len(mm.mean)+k] += p
-	}
-}
-
-func (s *Scored) effect(ctx context.Context, c change) ([]model.Coefficient, error) {
-	m, outputs := s.Model, s.Model.Outputs()
-	inputs, x, columns := make([][]float64, len(m.Inputs)), make([]float64, len(m.Inputs)), []float64(nil)
-	for j := range inputs {
-		inputs[j] = s.Inputs[j]
-	}
-	rows, mover := batch{inputs: inputs}, meanMover{model: m, slopes: make([]float64, outputs*outputs)}
-	width := len(m.Columns(nil, x))
-	effects, gradients, total := make([]float64, outputs), linalg.New(outputs, outputs*width), 0.0
-	for i, w := range s.Weight {
-		if i%4096 == 0 && ctx.Err() != nil {
-			return nil, ctx.Err()
-		} else if w == 0 {
-			continue
-		}
-		rows.row(x, i)
-		ends, divisor := [2]float64{0, float64(c.level)}, 1.0
-		if c.level == 0 {
-			step := c.step
-			if size := math.Abs(x[c.input]); size > 0 && size < 1e4*step && c.curved {
-				step = 1e-4 * size // Keeps inside the domain of a logarithm.
-			}
-			ends = [2]float64{x[c.input] - step, x[c.input] + step}
-			divisor = ends[1] - ends[0]
-		}
-		for end, sign := range [2]float64{-1, 1} {
-			x[c.input] = ends[end]
-			mover.at(x)
-			linalg.Axpy(effects, sign*w/divisor, mover.mean)
-			columns = m.Columns(columns[:0], x)
-			for at, slope := range mover.slopes {
-				linalg.Axpy(gradients.Row(at / outputs)[at%outputs*width:], sign*w/divisor*slope, columns)
-			}
-		}
-		total += w
-	}
-	listed := make([]model.Coefficient, outputs)
+// list returns the effects of change i, one for each output.
+func (s *changeSums) list(m *model.Model, i int, c change, total float64) []model.Coefficient {
+	listed := make([]model.Coefficient, m.Outputs())
 	for k := range listed {
-		if listed[k] = (model.Coefficient{Name: c.name, Estimate: infer.Number(effects[k] / total)}); m.Multinomial() {
+		if listed[k] = (model.Coefficient{Name: c.name, Estimate: infer.Number(*s.effects.At(i, k) / total)}); m.Multinomial() {
 			listed[k].Class = m.Classes[k]
 		}
 		if m.CovarianceRoot != nil && listed[k].Estimate != nil {
-			reference, gradient := infer.ReferenceOf(m.Summary), gradients.Row(k)
-			variance := m.Variance(gradient[len(gradient)-len(m.Summary.Coefficients):])
+			var gradient []float64
+			for l := range listed {
+				gradient = append(gradient, s.gradients.Row((i*len(listed)+k)*len(listed)+l)...)
+			}
+			reference, variance := infer.ReferenceOf(m.Summary), m.Variance(gradient[len(gradient)-len(m.Summary.Coefficients):])
 			reference.Fill(&listed[k], math.Sqrt(variance)/total, reference.Quantile(m.Summary.Level))
 		}
 	}
-	return listed, nil
+	return listed
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/link"
 	"github.com/glmx/glmx/table"
@@ -26,12 +28,15 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 		return err
 	}
 	defer s.reader.Close()
+	var intervals *ruler
 	switch {
 	case options.Level == 0:
 	case m.CovarianceRoot == nil:
 		return ErrNoCovariance
 	case m.Multinomial() || s.inputOf != nil:
 		return errors.New("intervals are for a model with one linear predictor, on rows that are not sparse")
+	default:
+		intervals = newRuler(m, options.Level)
 	}
 	s.Query.EveryRow = true
 	return s.reader.Scan(ctx, s.Query, func(chunk *table.Chunk) (func() error, error) {
@@ -44,22 +49,48 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 			return nil, b.faults[0].explain()
 		}
 		p := &Predictions{First: chunk.First, Linear: b.eta}
-		if options.Level > 0 {
-			s.addIntervals(p, b)
+		if intervals != nil {
+			if err := intervals.addIntervals(ctx, p, b); err != nil {
+				return nil, err
+			}
 		}
 		return use(p), nil
 	})
 }
 
-func (s *scanner) addIntervals(p *Predictions, b *batch) {
-	m := s.model
-	quantile := infer.ReferenceOf(m.Summary).Quantile(s.options.Level)
-	x, columns := make([]float64, len(m.Inputs)), []float64(nil)
-	p.Low, p.High = make([]float64, b.rows), make([]float64, b.rows)
-	for i, eta := range b.eta[0] {
-		columns = m.Columns(columns[:0], b.row(x, i))
-		p.Low[i], p.High[i] = interval(m, eta, columns, quantile)
+// A ruler measures the standard error of the linear predictor, for many rows at a time.
+type ruler struct {
+	model    *model.Model
+	root     linalg.Matrix
+	quantile float64
+}
+
+func newRuler(m *model.Model, level float64) *ruler {
+	r := &ruler{m, linalg.New(len(m.CovarianceRoot), len(m.Summary.Coefficients)), infer.ReferenceOf(m.Summary).Quantile(level)}
+	for k, row := range m.CovarianceRoot {
+		copy(r.root.Row(k), row)
 	}
+	return r
+}
+
+func (r *ruler) addIntervals(ctx context.Context, p *Predictions, b *batch) error {
+	const piece, height = 4800, 96
+	p.Low, p.High = make([]float64, b.rows), make([]float64, b.rows)
+	return parallel.For(ctx, (b.rows+piece-1)/piece, func(_, k int) {
+		x, columns, product := make([]float64, len(b.inputs)), linalg.New(height, r.root.Cols), linalg.New(height, r.root.Rows)
+		for first := k * piece; first < min(b.rows, (k+1)*piece); first += height {
+			rows := min(height, b.rows-first)
+			for i := range rows {
+				r.model.Columns(columns.Row(i)[:0], b.row(x, first+i))
+			}
+			clear(product.Data)
+			linalg.AddProduct(product, 1, columns, r.root)
+			for i := range rows {
+				half := r.quantile * math.Sqrt(linalg.Dot(product.Row(i), product.Row(i)))
+				p.Low[first+i], p.High[first+i] = interval(r.model, b.eta[0][first+i], half)
+			}
+		}
+	})
 }
 
 // Interval returns a confidence interval for the mean of one row, at a level such as 0.95. It is
@@ -68,12 +99,11 @@ func Interval(m *model.Model, x []float64, level float64) (low, high float64) {
 	if m.CovarianceRoot == nil || !(level > 0 && level < 1) {
 		return math.NaN(), math.NaN()
 	}
-	return interval(m, m.Linear(x), m.Columns(nil, x), infer.ReferenceOf(m.Summary).Quantile(level))
+	return interval(m, m.Linear(x), infer.ReferenceOf(m.Summary).Quantile(level)*math.Sqrt(m.Variance(m.Columns(nil, x))))
 }
 
 // interval is built on the link's scale, so that it stays in the mean's range.
-func interval(m *model.Model, eta float64, columns []float64, quantile float64) (low, high float64) {
-	half := quantile * math.Sqrt(m.Variance(columns))
+func interval(m *model.Model, eta, half float64) (low, high float64) {
 	low, high = eta-half, eta+half
 	if m.Link == link.Inverse || m.Link == link.Sqrt { // These turn back at zero.
 		if eta > 0 {

@@ -40,7 +40,7 @@ func (j *job) walk(ctx context.Context, p *penalised, lambdas []float64, stage s
 		return err
 	}
 	for ; w.done < len(w.order); w.done++ {
-		solution, err := p.moveTo(ctx, lambdas[w.order[w.done]], j.options())
+		solution, err := p.moveTo(ctx, lambdas[w.order[w.done]], w.options())
 		if err != nil {
 			return err
 		}
@@ -49,6 +49,15 @@ func (j *job) walk(ctx context.Context, p *penalised, lambdas []float64, stage s
 		}
 	}
 	return nil
+}
+
+// options spares a fold the polishing, since only its deviance is reported.
+func (w *walker) options() solve.Options {
+	options := w.job.options()
+	if options.Polish && w.problem.test != nil {
+		options.Polish, options.Tol = false, min(options.Tol, 1e-10)
+	}
+	return options
 }
 
 func (w *walker) announce(ctx context.Context, turn int, solution solve.Result, p *penalised) (bool, error) {

@@ -9,10 +9,10 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/internal/plugin"
 	"github.com/glmx/glmx/internal/plugin/install"
 	"github.com/glmx/glmx/internal/words"
-	"github.com/glmx/glmx/report"
 )
 
 type backendCommand struct {
@@ -47,7 +47,7 @@ func (l *listCommand) Run(c *console) error {
 	}
 	return l.Print.print(c, map[string]any{"backends": states}, func() (text string) {
 		for _, s := range states {
-			text += fmt.Sprintf("%-5s %-12s %s\n", s.Name, map[bool]string{true: "ready", false: "unavailable"}[s.Available], report.Plain(s.Detail))
+			text += fmt.Sprintf("%-5s %-12s %s\n", s.Name, map[bool]string{true: "ready", false: "unavailable"}[s.Available], layout.Plain(s.Detail))
 		}
 		return text
 	})

@@ -16,8 +16,8 @@ import (
 	"github.com/alecthomas/kong"
 	"k8s.io/klog/v2"
 
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/internal/parallel"
-	"github.com/glmx/glmx/report"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/train"
 )
@@ -75,7 +75,7 @@ type console struct {
 // note writes a line to standard error.
 func (c *console) note(format string, args ...any) {
 	c.progress.clear()
-	fmt.Fprintln(c.err, "glmx: "+report.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.err, "glmx: "+layout.Plain(fmt.Sprintf(format, args...)))
 }
 
 // A Distribute returns the source that fits a table's files on a cluster.

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/glmx/glmx/report"
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/train"
 )
 
@@ -26,6 +26,6 @@ func (m *compareCommand) Run(c *console) error {
 	}
 	return m.Print.print(c, test, func() string {
 		test.Name = "The larger against the smaller"
-		return report.Tests("", test).String()
+		return layout.Tests("", test).String()
 	})
 }

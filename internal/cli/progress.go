@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/glmx/glmx/report"
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/train"
 )
 
@@ -38,7 +38,7 @@ func (p *progressLine) update(state train.Progress) {
 	case "fitting":
 		text = fmt.Sprintf("fitting: iteration %d, objective %.10g", state.Done, state.Objective)
 	}
-	fmt.Fprint(p.terminal, "\r\x1b[K", report.Plain(text))
+	fmt.Fprint(p.terminal, "\r\x1b[K", layout.Plain(text))
 	p.next, p.shown = time.Now().Add(100*time.Millisecond), true
 }
 

@@ -20,31 +20,5 @@ func (r *reportCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	inputs, _ := chooseInputs(m, nil) // Only a name can be wrong.
-	kinds := []string{usualKind(m, inputs)}
-	scored, err := readScored(ctx, m, source, options, kinds[0] != "coefficients")
-	if err != nil {
-		return err
-	}
-	metrics, err := scored.Metrics(ctx, options.Threshold)
-	if err != nil {
-		return err
-	}
-	if len(m.Coef) == 0 {
-		kinds = nil
-	}
-	if m.Classes != nil {
-		kinds = append(kinds, "roc", "precision-recall")
-	} else {
-		kinds = append(kinds, "residuals")
-	}
-	var figures []*chart.Figure
-	for _, kind := range append(kinds, "calibration") {
-		figure, err := drawScored(ctx, kind, scored, inputs)
-		if err != nil {
-			return err
-		}
-		figures = append(figures, figure)
-	}
-	return c.write(r.Output, func(w io.Writer) error { return chart.Page(w, m.Summary, metrics, figures) })
+	return c.write(r.Output, func(w io.Writer) error { return chart.Report(ctx, w, m, source, options) })
 }

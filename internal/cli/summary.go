@@ -3,6 +3,7 @@ package cli
 import (
 	"strings"
 
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/report"
 	"github.com/glmx/glmx/score"
@@ -32,7 +33,7 @@ func (s *summaryCommand) Run(c *console) error {
 	}{m.Summary, covariance}, func() string {
 		header, body := []string{"name"}, []byte(nil)
 		for i, row := range covariance {
-			name := csvText(report.Label(m.Summary.Coefficients[i]))
+			name := csvText(layout.Label(m.Summary.Coefficients[i]))
 			header, body = append(header, name), append(body, name+","...)
 			for _, x := range row {
 				body = appendCell(body, x)

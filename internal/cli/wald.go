@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/glmx/glmx/report"
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/train"
 )
 
@@ -22,6 +22,6 @@ func (t *testCommand) Run(c *console) error {
 	}
 	return t.Print.print(c, test, func() string {
 		test.Name = "All together"
-		return report.Estimates(test.Contrasts, m.Summary, "").String() + "\n" + report.Tests("", test.Test).String()
+		return layout.Estimates(test.Contrasts, m.Summary, "").String() + "\n" + layout.Tests("", test.Test).String()
 	})
 }

@@ -95,7 +95,8 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 		if since++; gain < least/2 {
 			least, since = gain, 0
 		}
-		if optimal && (!options.Polish || gain <= polished*size || since > 4) {
+		// The last step comes from a Hessian that has learnt this direction, so it gains the last digits.
+		if optimal && (!options.Polish || gain <= 1e3*polished*size || since > 4) {
 			// The step that was computed for the test is too short to need checking.
 			return Result{Coef: target, Evaluated: l.coef, Objective: result(0).Objective - gain, Iterations: iteration}, nil
 		}

@@ -29,7 +29,8 @@ func Binomial(l link.Link) Family {
 		if mu.link == link.Logit {
 			return logisticLoss(in.y, mu.eta)
 		}
-		return graph.Neg(graph.Add(graph.Mul(in.y, mu.log()), graph.Mul(graph.OneMinus(in.y), mu.logComplement())))
+		log, complement := mu.logs()
+		return graph.Neg(graph.Add(graph.Mul(in.y, log), graph.Mul(graph.OneMinus(in.y), complement)))
 	})
 }
 

@@ -39,7 +39,8 @@ func (m mean) log() *node {
 	case link.Logit:
 		return graph.Neg(logisticLoss(graph.OnesLike(m.eta), m.eta))
 	case link.Probit:
-		return logNormalCDF(m.eta)
+		below, _ := logNormalCDFs(m.eta)
+		return below
 	case link.CLogLog:
 		// Below -36, log(mu) is eta to the last bit, and exp(eta) would go on to underflow.
 		return branch(m.eta, -36, func(eta *node) *node { return eta },
@@ -56,15 +57,17 @@ func (m mean) log() *node {
 	return m.eta
 }
 
-// logComplement is log(1 - mu).
-func (m mean) logComplement() *node {
+// logs returns log(mu) and log(1 - mu).
+func (m mean) logs() (log, complement *node) {
 	switch m.link {
+	case link.Probit:
+		return logNormalCDFs(m.eta)
 	case link.CLogLog:
-		return graph.Neg(cappedExp(m.eta))
+		return m.log(), graph.Neg(cappedExp(m.eta))
 	case link.Log:
-		return logOneMinusExp(m.eta)
+		return m.log(), logOneMinusExp(m.eta)
 	}
-	return mean{m.link, graph.Neg(m.eta)}.log() // The other links of a probability are symmetric.
+	return m.log(), mean{m.link, graph.Neg(m.eta)}.log() // The other links of a probability are symmetric.
 }
 
 // branch applies below where x < at, and above elsewhere. Neither sees a value from the other's

@@ -13,35 +13,39 @@ func withSlope(x, value *node, slope func(x *node) *node) *node {
 	return graph.Add(graph.StopGradient(value), graph.Sub(carrier, graph.StopGradient(x)))
 }
 
-// logNormalCDF is log Φ(x). Its slope is φ/Φ, which it writes through itself, so that every
-// further derivative costs a few operations and not another copy of the continued fraction.
-func logNormalCDF(x *node) *node {
+// logNormalCDFs returns log Φ(x) and log Φ(-x), which share their tail. The slope of each is φ/Φ,
+// written through itself, so that every further derivative costs only a few operations.
+func logNormalCDFs(x *node) (below, above *node) {
 	logDensity := func(x *node) *node {
 		return graph.AddScalar(graph.MulScalar(graph.Square(x), -0.5), -math.Log(2*math.Pi)/2)
 	}
 	t := graph.Abs(graph.StopGradient(x))
-	logTail := branch(t, 3,
-		func(t *node) *node {
-			return graph.Log(graph.MulScalar(graph.OneMinus(graph.Erf(graph.DivScalar(t, math.Sqrt2))), 0.5))
-		},
-		func(t *node) *node { return graph.Add(logDensity(t), graph.Log(millsRatio(t))) })
-	value := graph.Where(graph.IsNegative(x), logTail, graph.Log1p(graph.Neg(graph.Exp(logTail))))
-
-	var slope func(x *node) *node
-	slope = func(x *node) *node { return graph.Exp(graph.Sub(logDensity(x), withSlope(x, value, slope))) }
-	return withSlope(x, value, slope)
+	logTail := graph.Add(logDensity(t), graph.Log(millsRatio(t)))
+	logRest, negative := graph.Log1p(graph.Neg(graph.Exp(logTail))), graph.IsNegative(x)
+	logCDF := func(x, value *node) *node {
+		var slope func(x *node) *node
+		slope = func(x *node) *node { return graph.Exp(graph.Sub(logDensity(x), withSlope(x, value, slope))) }
+		return withSlope(x, value, slope)
+	}
+	return logCDF(x, graph.Where(negative, logTail, logRest)), logCDF(graph.Neg(x), graph.Where(negative, logRest, logTail))
 }
 
-// millsRatio is (1-Φ(t))/φ(t) for t ≥ 3, by the even part of Laplace's continued fraction.
+// millsRatio is (1-Φ(t))/φ(t) for t ≥ 0, to a relative 6e-16. The two polynomials were fitted to it
+// by least squares in 60 digits. Past 1e20, where they would overflow, its logarithm is lost beside t².
 func millsRatio(t *node) *node {
-	const depth = 24
-	square := graph.Square(t)
-	tail := graph.AddScalar(square, 4*depth+1)
-	for k := depth; k > 0; k-- {
-		numerator := graph.Scalar(t.Graph(), t.DType(), 2*k*(2*k-1))
-		tail = graph.Sub(graph.AddScalar(square, 4*k-3), graph.Div(numerator, tail))
+	t = graph.MinScalar(t, 1e20)
+	polynomial := func(coefficients ...float64) *node {
+		sum := graph.Scalar(t.Graph(), t.DType(), coefficients[0])
+		for _, c := range coefficients[1:] {
+			sum = graph.AddScalar(graph.Mul(t, sum), c)
+		}
+		return sum
 	}
-	return graph.Div(t, tail)
+	return graph.Div(
+		polynomial(4.8343524419932855e-06, 0.00012310128040696422, 0.001549330060818967, 0.012421716215998933, 0.06926367979547196,
+			0.27728601777461115, 0.7963535624639841, 1.5871422253294174, 2.0089059278856567, 1.2533141373155),
+		polynomial(4.834352441993287e-06, 0.00012310128040695896, 0.001554164413263097, 0.012544817496070488, 0.07080334117871136,
+			0.2894615300858817, 0.8625669696463196, 1.840814802461059, 2.68188528427645, 2.400759584768125, 1))
 }
 
 // logCauchyCDF is log(1/2 + atan(x)/π). GoMLX has no gradient for the arctangent.

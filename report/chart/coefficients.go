@@ -11,8 +11,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/report"
 )
 
 // An interval is an estimate and its limits, which are NaN if it has none.
@@ -21,9 +21,9 @@ type interval struct {
 	value, low, high float64
 }
 
-// Coefficients draws the estimates with their intervals, but for the intercept. Of very many, it
+// drawCoefficients draws the estimates with their intervals, but for the intercept. Of very many, it
 // keeps those furthest from zero: in standard errors, if there are any.
-func Coefficients(m *model.Model) (*Figure, error) {
+func drawCoefficients(m *model.Model) (*Figure, error) {
 	if m.Summary == nil {
 		return nil, errors.New("the model has no summary")
 	}
@@ -31,7 +31,7 @@ func Coefficients(m *model.Model) (*Figure, error) {
 	nan := math.NaN()
 	for _, c := range m.Summary.Coefficients {
 		if c.Estimate != nil && c.Name != model.InterceptName {
-			rows = append(rows, interval{report.Label(c), *c.Estimate, *cmp.Or(c.ConfLow, &nan), *cmp.Or(c.ConfHigh, &nan)})
+			rows = append(rows, interval{layout.Label(c), *c.Estimate, *cmp.Or(c.ConfLow, &nan), *cmp.Or(c.ConfHigh, &nan)})
 		}
 	}
 	if rows == nil {

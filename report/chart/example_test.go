@@ -2,6 +2,7 @@ package chart_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"log"
 
@@ -9,12 +10,12 @@ import (
 	"github.com/glmx/glmx/report/chart"
 )
 
-func ExampleCoefficients() {
+func ExampleDraw() {
 	m, err := model.Load("../../model/testdata/v1-logistic.json")
 	if err != nil {
 		log.Fatal(err)
 	}
-	figure, err := chart.Coefficients(m)
+	figure, err := chart.Draw(context.Background(), m, nil, chart.Options{Kind: "coefficients"})
 	if err != nil {
 		log.Fatal(err)
 	}

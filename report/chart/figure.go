@@ -20,9 +20,9 @@ import (
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgsvg"
 
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/words"
-	"github.com/glmx/glmx/report"
 )
 
 // A Figure is a picture that is ready to write.
@@ -78,7 +78,7 @@ func newFigure(title, x, y string) *Figure {
 
 // label makes a user's text fit about so many Latin letters, by cutting out its middle.
 func (f *Figure) label(s string, most int) string {
-	s = report.Shorten(report.Plain(s), most)
+	s = layout.Shorten(layout.Plain(s), most)
 	f.texts = append(f.texts, s)
 	return s
 }

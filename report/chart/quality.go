@@ -61,8 +61,8 @@ func (f *Figure) rankingCurves(s *score.Scored, at func(cut, all score.Cut) plot
 	return f, nil
 }
 
-// ROC draws the true positive rate against the false positive rate.
-func ROC(s *score.Scored) (*Figure, error) {
+// drawROC draws the true positive rate against the false positive rate.
+func drawROC(s *score.Scored) (*Figure, error) {
 	f := newFigure("ROC curve for "+s.Model.Response.Label, "False positive rate", "True positive rate")
 	f.guide("chance", plotter.XY{}, plotter.XY{X: 1, Y: 1})
 	return f.rankingCurves(s,
@@ -72,8 +72,8 @@ func ROC(s *score.Scored) (*Figure, error) {
 		func(name string, cuts []score.Cut) string { return fmt.Sprintf("%s, AUC %.3f", name, score.AUC(cuts)) })
 }
 
-// PrecisionRecall draws precision against recall.
-func PrecisionRecall(s *score.Scored) (*Figure, error) {
+// drawPrecisionRecall draws precision against recall.
+func drawPrecisionRecall(s *score.Scored) (*Figure, error) {
 	return newFigure("Precision and recall for "+s.Model.Response.Label, "Recall", "Precision").rankingCurves(s,
 		func(cut, all score.Cut) plotter.XY {
 			return plotter.XY{X: cut.Positive / all.Positive, Y: cut.Positive / (cut.Positive + cut.Negative)}
@@ -108,8 +108,8 @@ func binned(s *score.Scored, most int, x, y func(row int) float64) (means plotte
 	return means
 }
 
-// Calibration draws the mean response against the mean prediction, in bins of equal size.
-func Calibration(s *score.Scored) (*Figure, error) {
+// drawCalibration draws the mean response against the mean prediction, in bins of equal size.
+func drawCalibration(s *score.Scored) (*Figure, error) {
 	f := newFigure("Calibration for "+s.Model.Response.Label, "Mean prediction", "Mean response")
 	names, views := againstRest(s)
 	for k, view := range views {
@@ -122,8 +122,8 @@ func Calibration(s *score.Scored) (*Figure, error) {
 	return f, nil
 }
 
-// Residuals draws deviance residuals against the linear predictor, with their means in bins.
-func Residuals(ctx context.Context, s *score.Scored) (*Figure, error) {
+// drawResiduals draws deviance residuals against the linear predictor, with their means in bins.
+func drawResiduals(ctx context.Context, s *score.Scored) (*Figure, error) {
 	if s.Model.Multinomial() {
 		return nil, errors.New("a multinomial model has no signed residuals; try --kind calibration")
 	}

@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/report"
 	"github.com/glmx/glmx/train"
 )
 
@@ -19,7 +19,7 @@ func Path(path *train.Path) *Figure {
 	curves, sizes, names := map[string]plotter.XYs{}, map[string]float64{}, []string(nil)
 	for _, point := range points {
 		for _, e := range point.Coefficients {
-			if name := report.Label(model.Coefficient{Class: e.Class, Name: e.Name}); e.Name != model.InterceptName {
+			if name := layout.Label(model.Coefficient{Class: e.Class, Name: e.Name}); e.Name != model.InterceptName {
 				if sizes[name] == 0 {
 					names = append(names, name)
 				}
@@ -34,7 +34,7 @@ func Path(path *train.Path) *Figure {
 			curves[name] = append(curves[name], plotter.XY{X: math.Log10(point.Lambda)})
 		}
 		for _, e := range point.Coefficients {
-			if curve := curves[report.Label(model.Coefficient{Class: e.Class, Name: e.Name})]; curve != nil {
+			if curve := curves[layout.Label(model.Coefficient{Class: e.Class, Name: e.Name})]; curve != nil {
 				curve[i].Y = e.Estimate
 			}
 		}
@@ -71,14 +71,14 @@ func CV(cv *train.CV) *Figure {
 	return f
 }
 
-// A Trace is a solver's objective after each of its iterations.
-type Trace struct {
+// A trace is a solver's objective after each of its iterations.
+type trace struct {
 	Solver     string
 	Objectives []float64
 }
 
-// Convergence draws how far each solver is from the least objective that any reached.
-func Convergence(traces []Trace) *Figure {
+// drawConvergence draws how far each solver is from the least objective that any reached.
+func drawConvergence(traces []trace) *Figure {
 	f := newFigure("Convergence", "Iteration", "Relative excess over the minimum")
 	f.plot.Y.Tick.Marker = powerTicks{}
 	best := math.Inf(1)

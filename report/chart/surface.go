@@ -87,7 +87,7 @@ func extent(s *score.Scored, input int, margin float64) (low, high float64) {
 
 // Boundary shades the probability over two numeric inputs, and draws where the class changes, under
 // the labelled rows. Other inputs are held at their medians, or commonest levels.
-func Boundary(s *score.Scored, across, up int) (*Figure, error) {
+func drawBoundary(s *score.Scored, across, up int) (*Figure, error) {
 	m := s.Model
 	x, err := typicalRow(s)
 	if err != nil {
@@ -135,11 +135,11 @@ func onWhite(c color.NRGBA, opacity float64) color.RGBA {
 	return color.RGBA{mix(c.R), mix(c.G), mix(c.B), 255}
 }
 
-// Fit draws the mean along one input, over the labelled rows. Other inputs are held as in [Boundary].
-func Fit(s *score.Scored, input int) (*Figure, error) { return along(s, input, true) }
+// drawFit draws the mean along one input, over the labelled rows. Other inputs are held as in drawBoundary.
+func drawFit(s *score.Scored, input int) (*Figure, error) { return along(s, input, true) }
 
-// Effect is [Fit] without the rows, and so at the scale of the effect.
-func Effect(s *score.Scored, input int) (*Figure, error) { return along(s, input, false) }
+// drawEffect is drawFit without the rows, and so at the scale of the effect.
+func drawEffect(s *score.Scored, input int) (*Figure, error) { return along(s, input, false) }
 
 func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 	x, err := typicalRow(s)

@@ -1,4 +1,4 @@
-package report
+package layout
 
 import (
 	"cmp"
@@ -13,21 +13,6 @@ import (
 
 // mostShown is the length past which a penalised fit's table keeps only its largest coefficients.
 const mostShown = 100
-
-// Summary describes a fit, much as R's summary.glm does.
-func Summary(s *model.Summary) string {
-	var b strings.Builder
-	b.WriteString(strings.Join(Heading(s), "\n") + "\n\n")
-	table, omitted := CoefficientTable(s)
-	b.WriteString(table.String())
-	if omitted != "" {
-		b.WriteString(omitted + "\n")
-	}
-	if s.Terms != nil {
-		b.WriteString("\n" + Tests("Without the term", s.Terms...).String())
-	}
-	return b.String() + "\n" + strings.Join(Statistics(s), "\n") + "\n"
-}
 
 // Heading returns the lines that say what was fitted.
 func Heading(s *model.Summary) []string {
@@ -58,7 +43,7 @@ func Heading(s *model.Summary) []string {
 // Statistics returns the lines that go below the coefficients.
 func Statistics(s *model.Summary) (lines []string) {
 	lines = append(lines, fmt.Sprintf("Null deviance:     %s on %s degrees of freedom", optional(s.NullDeviance, 6), count(s.DFNull)))
-	residual := "Residual deviance: " + number(s.Deviance, 6)
+	residual := "Residual deviance: " + Number(s.Deviance, 6)
 	if s.DFResidual != nil {
 		residual += " on " + count(*s.DFResidual) + " degrees of freedom"
 	}
@@ -68,11 +53,11 @@ func Statistics(s *model.Summary) (lines []string) {
 		value *float64
 	}{{"Log-likelihood", s.LogLikelihood}, {"AIC", s.AIC}, {"BIC", s.BIC}, {"Theta", s.Theta}} {
 		if fact.value != nil {
-			facts = append(facts, fact.name+": "+number(*fact.value, 6))
+			facts = append(facts, fact.name+": "+Number(*fact.value, 6))
 		}
 	}
 	if s.Statistic == "t" && s.Dispersion != nil {
-		facts = append(facts, "Dispersion: "+number(*s.Dispersion, 6))
+		facts = append(facts, "Dispersion: "+Number(*s.Dispersion, 6))
 	}
 	if lines = append(lines, residual); facts != nil {
 		lines = append(lines, strings.Join(facts, "   "))
@@ -86,7 +71,7 @@ func Statistics(s *model.Summary) (lines []string) {
 	if s.Profiled {
 		lines = append(lines, "Intervals: profile likelihood")
 	}
-	return append(lines, fmt.Sprintf("Backend: %s; %s in %s s", Plain(s.Backend), words.Count(s.Iterations, "iteration"), number(s.Seconds.Fit, 2)))
+	return append(lines, fmt.Sprintf("Backend: %s; %s in %s s", Plain(s.Backend), words.Count(s.Iterations, "iteration"), Number(s.Seconds.Fit, 2)))
 }
 
 // CoefficientTable lays out a fit's coefficients, and says what it left out, if anything.
@@ -121,7 +106,7 @@ func Estimates(estimates []model.Coefficient, s *model.Summary, ratio string) Ta
 			if x == nil {
 				return "NA"
 			}
-			return number(math.Exp(*x), 4)
+			return Number(math.Exp(*x), 4)
 		}
 	}
 	if withErrors {
@@ -138,7 +123,7 @@ func Estimates(estimates []model.Coefficient, s *model.Summary, ratio string) Ta
 		if withErrors {
 			row = append(row, scaled(c.ConfLow), scaled(c.ConfHigh))
 		}
-		t.add(row...)
+		t.Add(row...)
 	}
 	return t
 }
@@ -159,7 +144,7 @@ func Tests(heading string, tests ...model.Test) Table {
 		if test.DFResidual != nil {
 			t.Header[2], df = "F", df+", "+count(*test.DFResidual)
 		}
-		t.add(test.Name, df, number(test.Statistic, 5), pValue(&test.PValue))
+		t.Add(test.Name, df, Number(test.Statistic, 5), pValue(&test.PValue))
 	}
 	return t
 }

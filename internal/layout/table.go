@@ -1,5 +1,5 @@
-// Package report writes summaries and metrics as text for people.
-package report
+// Package layout makes the tables and lines that text reports and the HTML page share.
+package layout
 
 import (
 	"math"
@@ -47,7 +47,8 @@ type Table struct {
 	Rows   [][]string
 }
 
-func (t *Table) add(cells ...string) { t.Rows = append(t.Rows, cells) }
+// Add appends a row.
+func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
 // String lines the cells up by the width that a terminal gives them.
 func (t Table) String() string {
@@ -73,8 +74,8 @@ func (t Table) String() string {
 	return b.String()
 }
 
-// number writes so many significant digits, and an exponent only for the very small or large.
-func number(x float64, digits int) string {
+// Number writes so many significant digits, and an exponent only for the very small or large.
+func Number(x float64, digits int) string {
 	size := math.Abs(x)
 	if size == 0 {
 		return "0"
@@ -89,14 +90,14 @@ func count(x float64) string {
 	if x == math.Trunc(x) {
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}
-	return number(x, 6)
+	return Number(x, 6)
 }
 
 func optional(x *float64, digits int) string {
 	if x == nil {
 		return "NA"
 	}
-	return number(*x, digits)
+	return Number(*x, digits)
 }
 
 func pValue(p *float64) string {
