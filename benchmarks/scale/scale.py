@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from scipy import signal, special
+from scipy import signal
 
 HERE = Path(__file__).parent
 

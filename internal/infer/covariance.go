@@ -26,9 +26,10 @@ const (
 // CheckRoom refuses, before a fit, standard errors whose matrices would not fit in memory.
 func CheckRoom(ctx context.Context, p *optimum.Problem, kind string, clusters int) error {
 	copies := 6.0
-	if kind == None {
+	switch kind {
+	case None:
 		return nil
-	} else if kind == Model {
+	case Model:
 		copies = 2.2
 	}
 	return cmp.Or(optimum.CheckMatrix(ctx, len(p.Free), copies, "computing standard errors", "skip them with --vcov none"),

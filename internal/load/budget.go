@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/glmx/glmx/internal/backend"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/words"
 )
@@ -26,8 +25,8 @@ func overheadOf(kind string) float64 {
 	return map[string]float64{backend.Go: 60e6, backend.CPU: 200e6, backend.CUDA: 1e9}[kind] + 8e6*float64(parallel.Cores())
 }
 
-func newBudget(limit int64, kind string, rowBytes float64) budget {
-	b := budget{limit: math.Inf(1), overhead: overheadOf(kind), room: memory.Available(), rowBytes: rowBytes}
+func newBudget(available float64, limit int64, kind string, rowBytes float64) budget {
+	b := budget{limit: math.Inf(1), overhead: overheadOf(kind), room: available, rowBytes: rowBytes}
 	if limit > 0 {
 		b.limit = float64(limit)
 		b.room = max(0, min(b.room, b.limit-b.overhead))

@@ -4,98 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
-	"slices"
-	"sync"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
-	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/words"
-	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 )
 
-type loader struct {
-	Spec
-	*Columns
-	given  Spec         // Before the plan respelt it.
-	family *family.Spec // With a theta to start from.
-	meter  *objective.Meter
-
-	// The plan.
-	model           *model.Model
-	formula         *formula.Formula
-	response        model.Response // As the header shows it.
-	labeller        *Labeller
-	inputs          []*input
-	inputOf         map[inputKey]*input
-	factorOf        map[int]*input // By variable of the formula.
-	streamed        []streamed
-	places, indexed int // Dense columns, and indexed entries, in a row.
-	cluster, fold   *table.Values
-
-	// Set before the scan, to make rows that go with others.
-	isSample bool
-	height   int
-	shifts   []float64
-	resident int // The most rows that stay in memory.
-
-	backend *backend.Backend
-	advice  string
-	budget  budget
-	builder *design.Builder
-	stats   []design.Stats // By place.
-	gapsIn  []int          // By streamed column.
-	gaps    []gap          // Of the rows in hand.
-	sparse  []table.SparseRows
-	sampler *sampler
-	watch   watch
-	shelf   *shelf  // Nil while all rows are in memory,
-	whole   *window // and then they are labelled only once.
-}
-
-func newLoader(header *table.Header, spec Spec, meter *objective.Meter) (*loader, error) {
-	l := &loader{
-		Spec: spec, given: spec, family: new(spec.Family), meter: meter, Columns: &Columns{Header: header}, inputOf: map[inputKey]*input{}, factorOf: map[int]*input{},
-		model: &model.Model{Family: spec.Family.Name, Link: spec.Family.Link, Power: spec.Family.Power, Theta: spec.Family.Theta},
-	}
-	l.family.Theta = cmp.Or(l.family.Theta, 1)
-	if header.Sparse > 0 {
-		l.InMemory = cmp.Or(l.InMemory, "a fit to sparse rows")
-	}
-	return l, l.plan()
-}
-
-// free releases what finishing has not taken over.
-func (l *loader) free() {
-	if l.builder != nil {
-		l.builder.Abandon()
-	}
-	l.shelf.free()
-}
-
-func (l *loader) outputs() int {
-	if l.Family.Multiclass {
-		return max(len(l.model.Classes), len(l.Classes), 1)
-	}
-	return 1
-}
-
-// rowBytes is the memory that a row takes: X, the kept columns, its labels and the solver's vectors.
-func (l *loader) rowBytes() float64 {
-	return 8*float64(l.places+1+len(l.order)) + 12*(float64(l.indexed)+l.Header.Sparse) + 32 + 32*float64(l.outputs())
-}
-
-func (l *loader) openBackend() (err error) {
+func (l *loader) openBackend(available float64) (err error) {
 	job := backend.Job{Work: l.Work, Rows: float64(l.Header.Rows), Dense: float64(l.places), Indexed: float64(l.indexed) + l.Header.Sparse, Outputs: 1}
 	if l.Family.Multiclass {
 		job.Outputs = float64(max(len(l.Classes), 5)) // The classes are not known until they are read.
 	}
-	job.Streams = l.Header.Rows > newBudget(l.Memory, backend.CUDA, l.rowBytes()).residentRows(l.InMemory == "")
+	job.Streams = l.Header.Rows > newBudget(available, l.Memory, backend.CUDA, l.rowBytes()).residentRows(l.InMemory == "")
 	switch {
 	case l.Backend != "":
 		l.backend, err = backend.Open(l.Backend)
@@ -109,10 +33,11 @@ func (l *loader) openBackend() (err error) {
 
 // start chooses the backend, and readies the blocks.
 func (l *loader) start() error {
-	if err := l.openBackend(); err != nil {
+	available := memory.Available()
+	if err := l.openBackend(available); err != nil {
 		return err
 	}
-	l.budget = newBudget(l.Memory, l.backend.Kind, l.rowBytes())
+	l.budget = newBudget(available, l.Memory, l.backend.Kind, l.rowBytes())
 	l.resident = cmp.Or(l.resident, l.budget.residentRows(l.InMemory == ""))
 	rows, streams := l.Header.Rows, l.Header.Rows > l.resident
 	if streams {
@@ -224,46 +149,4 @@ func (l *loader) visit(ctx context.Context, chunk *table.Chunk) (func() error, e
 		}
 		return err
 	}, err
-}
-
-// A gap is a streamed value that is not finite: its row, its column, and whether it is infinite.
-type gap int64
-
-func newGap(row, column int, infinite bool) gap {
-	g := gap(row<<21 | column<<1)
-	if infinite {
-		g++
-	}
-	return g
-}
-
-func (g gap) row() int       { return int(g >> 21) }
-func (g gap) column() int    { return int(g>>1) % (1 << 20) }
-func (g gap) infinite() bool { return g&1 == 1 }
-
-func (l *loader) putStreamed(ctx context.Context, chunk *table.Chunk) (stats []design.Stats, gapsIn []int, gaps []gap, err error) {
-	run, requests := l.builder.Run(chunk.First, chunk.Rows), make([]int, len(l.streamed))
-	for i, column := range l.streamed {
-		requests[i] = column.request
-	}
-	var (
-		mu   sync.Mutex
-		seen []bool // One gap is enough to drop a row.
-	)
-	stats, gapsIn = make([]design.Stats, len(requests)), make([]int, len(requests))
-	err = EachColumn(ctx, chunk, requests, func(i int, values table.Values) (err error) {
-		stats[i], err = run.Put(l.streamed[i].place, values.Numbers, func(row int) {
-			mu.Lock()
-			defer mu.Unlock()
-			if gapsIn[i]++; seen == nil {
-				seen = make([]bool, chunk.Rows)
-			}
-			if infinite := math.IsInf(values.Numbers[row], 0); infinite || !seen[row] {
-				gaps, seen[row] = append(gaps, newGap(chunk.First+row, i, infinite)), seen[row] || !infinite
-			}
-		})
-		return err
-	})
-	slices.Sort(gaps)
-	return stats, gapsIn, gaps, err
 }

@@ -1,0 +1,85 @@
+package load
+
+import (
+	"cmp"
+
+	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/table"
+)
+
+// A loader takes one table, or one shard of it, through every step.
+type loader struct {
+	Spec
+	*Columns
+	given  Spec         // Before the plan respelt it.
+	family *family.Spec // With a theta to start from.
+	meter  *objective.Meter
+
+	// The plan.
+	model           *model.Model
+	formula         *formula.Formula
+	response        model.Response // As the header shows it.
+	labeller        *Labeller
+	inputs          []*input
+	inputOf         map[inputKey]*input
+	factorOf        map[int]*input // By variable of the formula.
+	streamed        []streamed
+	places, indexed int // Dense columns, and indexed entries, in a row.
+	cluster, fold   *table.Values
+
+	// Set before the scan, to make rows that go with others.
+	isSample bool
+	height   int
+	shifts   []float64
+	resident int // The most rows that stay in memory.
+
+	backend *backend.Backend
+	advice  string
+	budget  budget
+	builder *design.Builder
+	stats   []design.Stats // By place.
+	gapsIn  []int          // By streamed column.
+	gaps    []gap          // Of the rows in hand.
+	sparse  []table.SparseRows
+	sampler *sampler
+	watch   watch
+	shelf   *shelf  // Nil while all rows are in memory,
+	whole   *window // and then they are labelled only once.
+}
+
+func newLoader(header *table.Header, spec Spec, meter *objective.Meter) (*loader, error) {
+	l := &loader{
+		Spec: spec, given: spec, family: new(spec.Family), meter: meter, Columns: &Columns{Header: header}, inputOf: map[inputKey]*input{}, factorOf: map[int]*input{},
+		model: &model.Model{Family: spec.Family.Name, Link: spec.Family.Link, Power: spec.Family.Power, Theta: spec.Family.Theta},
+	}
+	l.family.Theta = cmp.Or(l.family.Theta, 1)
+	if header.Sparse > 0 {
+		l.InMemory = cmp.Or(l.InMemory, "a fit to sparse rows")
+	}
+	return l, l.plan()
+}
+
+// free releases what finishing has not taken over.
+func (l *loader) free() {
+	if l.builder != nil {
+		l.builder.Abandon()
+	}
+	l.shelf.free()
+}
+
+func (l *loader) outputs() int {
+	if l.Family.Multiclass {
+		return max(len(l.model.Classes), len(l.Classes), 1)
+	}
+	return 1
+}
+
+// rowBytes is the memory that a row takes: X, the kept columns, its labels and the solver's vectors.
+func (l *loader) rowBytes() float64 {
+	return 8*float64(l.places+1+len(l.order)) + 12*(float64(l.indexed)+l.Header.Sparse) + 32 + 32*float64(l.outputs())
+}
