@@ -17,9 +17,9 @@ import (
 // leastGPUMemory holds a few streaming blocks and their intermediate results.
 const leastGPUMemory = 512 << 20
 
-// FreeGPUMemory asks NVIDIA's driver how many bytes the first visible GPU has free.
+// freeGPUMemory asks NVIDIA's driver how many bytes the first visible GPU has free.
 // GLMX_GPU_MEMORY, in MiB, lowers the answer.
-func FreeGPUMemory() (int64, error) {
+func freeGPUMemory() (int64, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
 	first, _, _ := strings.Cut(os.Getenv("CUDA_VISIBLE_DEVICES"), ",")

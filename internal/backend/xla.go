@@ -48,7 +48,7 @@ func (b *Backend) startXLA() error {
 }
 
 func (b *Backend) prepareGPU(path string) error {
-	free, err := FreeGPUMemory()
+	free, err := freeGPUMemory()
 	if err != nil {
 		return err
 	}

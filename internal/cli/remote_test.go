@@ -44,13 +44,15 @@ func TestADeviceWithItsOwnMemoryGivesTheSameFit(t *testing.T) {
 		text = append(strconv.AppendFloat(text, rows.Y[i], 'f', 0, 64), '\n')
 	}
 	data := file(t, "rows.csv", string(text))
-	for _, flags := range []string{"--target y", "--target y --categorical g", "--target g --family multinomial", "--target y --lambda 0.01 --l1-ratio 1 --tol 1e-13"} {
+	for _, flags := range []string{"--target y", "--target y --categorical g", "--target g --family multinomial", "--target y --lambda 0.01 --l1-ratio 1 --tol 1e-13",
+		"--target y --memory 1MB", "--target y --categorical g --memory 1MB"} {
 		args := append([]string{"fit", data, "--json"}, strings.Fields(flags)...)
 		want := decode(t, mustRun(t, append(args, "--backend", "go")...)).(map[string]any)
 		output, err := asProcess(t, "GLMX_GPU_MEMORY=512", append(args, "--backend", "cuda")...)
 		if err != nil {
 			t.Fatal(flags, output)
 		}
+		output = output[strings.IndexByte(output, '{'):] // After any note.
 		want = map[string]any{"backend": "xla:cuda", "coefficients": want["coefficients"], "deviance": want["deviance"]}
 		for _, c := range want["coefficients"].([]any) {
 			delete(c.(map[string]any), "p_value")

@@ -36,8 +36,8 @@ func (m *Matrix) sumSpans(ctx context.Context, length int, add func(sum []float6
 	return sums[0], err
 }
 
-// TransposeTimes returns Xᵀr, on the host.
-func (m *Matrix) TransposeTimes(ctx context.Context, r []float64) ([]float64, error) {
+// transposeTimes returns Xᵀr, on the host.
+func (m *Matrix) transposeTimes(ctx context.Context, r []float64) ([]float64, error) {
 	return m.sumSpans(ctx, m.Columns, func(sum []float64, s span) {
 		for place, j := range m.DenseColumns {
 			sum[j] += linalg.Dot(s.of(r), m.dense(s, place))
@@ -55,7 +55,7 @@ func (m *Matrix) GramTimes(ctx context.Context, weights, v []float64) ([]float64
 	for i, w := range weights {
 		product[i] *= w
 	}
-	return m.TransposeTimes(ctx, product)
+	return m.transposeTimes(ctx, product)
 }
 
 // Moments returns Σwx and Σwx² for each column: the first row and the diagonal of XᵀWX.

@@ -123,9 +123,9 @@ func (f *Fit) clusterMeat(ctx context.Context) (meat linalg.Matrix, err error) {
 	return linalg.Product(ctx, scores, scores)
 }
 
-// Contrast returns the weights on the stored free coefficients that give free coefficient a in the
+// contrast returns the weights on the stored free coefficients that give free coefficient a in the
 // data's own units. Only an intercept differs.
-func (f *Fit) Contrast(a int) []float64 {
+func (f *Fit) contrast(a int) []float64 {
 	weights, j := make([]float64, f.Size()), f.Free[a]
 	if weights[j] = 1; f.X.Intercept && j%f.X.Columns == 0 {
 		linalg.Axpy(weights[j:], -1, f.X.Shift)
@@ -133,8 +133,8 @@ func (f *Fit) Contrast(a int) []float64 {
 	return f.Pick(weights)
 }
 
-// Along returns Rᵀ·weights, whose squared norm is the variance of that sum of coefficients.
-func Along(root linalg.Matrix, weights []float64) []float64 {
+// alongRoot returns Rᵀ·weights, whose squared norm is the variance of that sum of coefficients.
+func alongRoot(root linalg.Matrix, weights []float64) []float64 {
 	sum := make([]float64, root.Cols)
 	for a, w := range weights {
 		if w != 0 {
@@ -148,7 +148,7 @@ func Along(root linalg.Matrix, weights []float64) []float64 {
 func (f *Fit) Unshift(root linalg.Matrix) {
 	for a, j := range f.Free {
 		if f.X.Intercept && j%f.X.Columns == 0 {
-			copy(root.Row(a), Along(root, f.Contrast(a)))
+			copy(root.Row(a), alongRoot(root, f.contrast(a)))
 		}
 	}
 }

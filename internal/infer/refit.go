@@ -76,8 +76,8 @@ func (c constrained) Curvature(ctx context.Context, coef []float64) (solve.Curva
 // Profile returns how far free coefficient a can move, down and up, before the profile deviance
 // has risen by the square of z. Root is the stored coefficients'. A limit that is never reached is NaN.
 func (f *Fit) Profile(ctx context.Context, root linalg.Matrix, a int, z float64) (limits [2]float64, err error) {
-	contrast := f.Contrast(a)
-	along := Along(root, contrast)
+	contrast := f.contrast(a)
+	along := alongRoot(root, contrast)
 	stdError := math.Sqrt(linalg.Dot(along, along))
 	problem, trend := constrained{f.Problem, make([]float64, f.Size())}, make([]float64, f.Size())
 	for b, j := range f.Free {

@@ -71,7 +71,11 @@ func Statistics(s *model.Summary) (lines []string) {
 	if s.Profiled {
 		lines = append(lines, "Intervals: profile likelihood")
 	}
-	return append(lines, fmt.Sprintf("Backend: %s; %s in %s s", Plain(s.Backend), words.Count(s.Iterations, "iteration"), Number(s.Seconds.Fit, 2)))
+	took := Number(s.Seconds.Fit, 2) + " s"
+	if s.Iterations > 0 { // The model that cv chooses was found along its path.
+		took = words.Count(s.Iterations, "iteration") + " in " + took
+	}
+	return append(lines, "Backend: "+Plain(s.Backend)+"; "+took)
 }
 
 // CoefficientTable lays out a fit's coefficients, and says what it left out, if anything.

@@ -13,8 +13,8 @@ import (
 	"github.com/glmx/glmx/model/term"
 )
 
-// MaxClasses is the most classes that a multinomial model may have.
-const MaxClasses = 10_000
+// maxClasses is the most classes that a multinomial model may have.
+const maxClasses = 10_000
 
 // settleClasses sets the model's classes from the labels that were found, or finds that the
 // response is a proportion.
@@ -81,7 +81,7 @@ func (l *loader) checkClasses(classes []string, counts map[string]int) error {
 			l.Header.Name, words.Quote(label), len(classes), words.List(classes, 10))
 	case len(classes) < 2:
 		return l.oneClass(classes[0])
-	case len(classes) > MaxClasses || l.Classes == nil && l.Positive == "" && isIdentifier(counts):
+	case len(classes) > maxClasses || l.Classes == nil && l.Positive == "" && isIdentifier(counts):
 		return fmt.Errorf("%s: column %s has %d distinct values, too many for classes; choose a --family for numbers, such as gaussian",
 			l.Header.Name, words.Quote(label), len(classes))
 	}

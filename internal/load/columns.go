@@ -13,8 +13,8 @@ import (
 	"github.com/glmx/glmx/table"
 )
 
-// MaxLevels is the most distinct values that a column of levels may have.
-const MaxLevels = 1_000_000
+// maxLevels is the most distinct values that a column of levels may have.
+const maxLevels = 1_000_000
 
 // Columns gathers whole columns during a scan: those that cannot be used until all rows are known.
 type Columns struct {
@@ -122,9 +122,9 @@ func (c *Columns) Visit(ctx context.Context, chunk *table.Chunk) (commit func() 
 				continue
 			}
 			recode(whole, copies[i])
-			if whole.Codes = extend(whole.Codes, copies[i].Codes, cmp.Or(c.expected, c.Header.Rows)); len(whole.Levels) > MaxLevels {
+			if whole.Codes = extend(whole.Codes, copies[i].Codes, cmp.Or(c.expected, c.Header.Rows)); len(whole.Levels) > maxLevels {
 				return fmt.Errorf("%s: column %s has more than the limit of %d distinct values, like an identifier; leave it out with --features",
-					c.Header.Name, words.Quote(c.Header.Columns[request.Column].Name), MaxLevels)
+					c.Header.Name, words.Quote(c.Header.Columns[request.Column].Name), maxLevels)
 			}
 		}
 		return nil

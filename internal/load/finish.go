@@ -12,9 +12,9 @@ import (
 	"github.com/glmx/glmx/internal/words"
 )
 
-// MaxMagnitude bounds the spread of a predictor, and its inverse bounds it from below, so that
+// maxMagnitude bounds the spread of a predictor, and its inverse bounds it from below, so that
 // sums of squares neither overflow nor vanish.
-const MaxMagnitude = 1e100
+const maxMagnitude = 1e100
 
 // finished are the values that each row has besides X.
 type finished struct {
@@ -124,11 +124,11 @@ func (l *loader) checkMagnitudes(d *Data) error {
 		return errors.New("the model has no intercept and no predictors, so there is nothing to fit")
 	}
 	j := slices.IndexFunc(d.Rows.X.Extent, func(extent float64) bool {
-		return !(extent <= MaxMagnitude) || extent > 0 && extent < 1/MaxMagnitude
+		return !(extent <= maxMagnitude) || extent > 0 && extent < 1/maxMagnitude
 	})
 	if j < 0 {
 		return nil
 	}
 	return fmt.Errorf("%s: column %s varies by more than %g or less than %g; rescale it",
-		l.Header.Name, words.Quote(d.ColumnNames()[j]), MaxMagnitude, 1/MaxMagnitude)
+		l.Header.Name, words.Quote(d.ColumnNames()[j]), maxMagnitude, 1/maxMagnitude)
 }

@@ -67,7 +67,7 @@ func (l *loader) cellsOf(term int) *cells {
 	c := &cells{size: 1}
 	for _, v := range l.formula.Terms[term] {
 		in := l.factorOf[v]
-		if in == nil || c.size*len(in.values.Levels) > MaxLevels {
+		if in == nil || c.size*len(in.values.Levels) > maxLevels {
 			return nil
 		}
 		c.factors, c.labels, c.size = append(c.factors, in), append(c.labels, l.formula.Variables[v].Label), c.size*len(in.values.Levels)

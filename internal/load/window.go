@@ -140,7 +140,7 @@ func (l *loader) readClasses(w *window, labeller *Labeller, how labelling) error
 		for _, class := range l.Classes {
 			coding.Classes, coding.Response.Selected = append(coding.Classes, spelt(class)), true
 		}
-	case len(found) > MaxClasses:
+	case len(found) > maxClasses:
 		return l.checkClasses(found, w.found)
 	default:
 		coding.Classes = append([]string{}, found...)
