@@ -11,6 +11,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -83,10 +85,14 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 		lambdas[i] = point.Lambda
 	}
 	deviances, weights := make([][]float64, len(folds)), make([]float64, len(folds))
-	for k, f := range folds {
-		if deviances[k], weights[k], err = j.scoreFold(ctx, f, lambdas); err != nil {
-			return nil, fmt.Errorf("without fold %s: %w", f.name, explain(err, j.family, j.data))
+	err = parallel.Each(ctx, j.foldsAtOnce(), len(folds), func(_, k int) (err error) {
+		if deviances[k], weights[k], err = j.scoreFold(ctx, folds[k], lambdas); err != nil {
+			return fmt.Errorf("without fold %s: %w", folds[k].name, explain(err, j.family, j.data))
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	cv := &CV{Path: path}
 	chosen, err := cv.choose(deviances, weights, config.OneSE)
@@ -109,6 +115,18 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 	}
 	cv.Model, cv.Seconds = result.Model, j.seconds()
 	return cv, nil
+}
+
+// foldsAtOnce lets some folds compute while others are in their serial steps. Each takes memory
+// for its own vectors, Hessians and screened columns, so under a limit there is one.
+func (j *job) foldsAtOnce() int {
+	const most = 5
+	rows, size := float64(j.whole.X.Rows), float64(min(j.whole.Size(), 4000))
+	each := 2*j.whole.X.Numbers() + 80*rows*float64(j.whole.Outputs) + 32*size*size
+	if j.Memory > 0 || parallel.Cores() == 1 || most*each > memory.Available()/2 {
+		return 1
+	}
+	return most
 }
 
 type fold struct {

@@ -107,6 +107,8 @@ func (j *job) withoutAliased(ctx context.Context, p *optimum.Problem) (*optimum.
 		names[a] = all[column]
 	}
 	note := fmt.Sprintf("no estimate for %s: constant, or determined by earlier columns", words.List(names, 20))
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	if !slices.Contains(j.data.Notes, note) {
 		j.data.Notes = append(j.data.Notes, note)
 	}

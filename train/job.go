@@ -2,6 +2,7 @@ package train
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/glmx/glmx/internal/backend"
@@ -25,6 +26,7 @@ type job struct {
 	folds          string  // The column that gives them.
 	passes         float64 // About how many it will take.
 
+	mu      sync.Mutex // Folds share Progress and the notes.
 	started time.Time
 	data    *load.Data
 	whole   *optimum.Problem
@@ -81,6 +83,8 @@ func (j *job) spec() load.Spec {
 
 func (j *job) report(p Progress) {
 	if j.Progress != nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
 		j.Progress(p)
 	}
 }

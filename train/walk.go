@@ -51,15 +51,6 @@ func (j *job) walk(ctx context.Context, p *penalised, lambdas []float64, stage s
 	return nil
 }
 
-// options spares a fold the polishing, since only its deviance is reported.
-func (w *walker) options() solve.Options {
-	options := w.job.options()
-	if options.Polish && w.problem.test != nil {
-		options.Polish, options.Tol = false, min(options.Tol, 1e-10)
-	}
-	return options
-}
-
 func (w *walker) announce(ctx context.Context, turn int, solution solve.Result, p *penalised) (bool, error) {
 	w.report(Progress{Stage: w.stage, Done: turn + 1, Total: len(w.order), Objective: solution.Objective})
 	if p.test == nil {

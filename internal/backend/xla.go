@@ -3,6 +3,7 @@
 package backend
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -38,7 +39,9 @@ func (b *Backend) startXLA() error {
 			engine, err = xla.NewWithOptions(config, options)
 			return err
 		})
-		if err != nil {
+		if err != nil && strings.Contains(err.Error(), "No visible GPU") {
+			return nil, errors.New("backend cuda cannot start: XLA sees no GPU; check CUDA_VISIBLE_DEVICES, and that NVIDIA's driver is version 580 or later")
+		} else if err != nil {
 			return nil, fmt.Errorf("backend %s cannot start: the plugin %s does not load (%s); run `glmx backend install %s`",
 				b.Kind, path, firstLine(err), b.Kind)
 		}
