@@ -18,7 +18,8 @@ const (
 
 // Curvature implements [solve.Problem]: the Hessian where that pays, and else something simpler.
 func (p *Problem) Curvature(ctx context.Context, coef []float64) (solve.Curvature, error) {
-	columns, plan := p.columnsOf(p.Free), p.planFree()
+	columns := p.columnsOf(p.Free)
+	plan := p.planHessian(len(p.Free), len(columns), p.Exact)
 	switch needed := p.Exact || p.Ridge == nil && !p.rough; {
 	case p.Outputs > 1 && (plan.cost > 4 || p.rough) && len(columns) <= min(4000, LargestMatrix(ctx)) && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
 		return p.kronecker(ctx, coef, columns)

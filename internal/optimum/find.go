@@ -61,7 +61,7 @@ func (p *Problem) From(ctx context.Context, start []float64, options solve.Optio
 	options.Polish = options.Polish || p.isBounded()
 	search := *p
 	if p.Resident == nil && options.Method != solve.LBFGS && options.Method != solve.GradientDescent {
-		if plan := p.planFree(); plan.rides {
+		if plan := p.planHessian(len(p.Free), len(p.columnsOf(p.Free)), p.Exact); plan.rides {
 			search.rider = &rider{plan: plan}
 		}
 	}
@@ -98,11 +98,15 @@ func (p *Problem) CheckBoundary(ctx context.Context, result solve.Result, failur
 
 // sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil.
 func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64, error) {
-	size, columns := len(p.Free), p.columnsOf(p.Free)
+	size := len(p.Free)
 	rows := min(max(300*size, 8192), max(p.X.Rows/16, min(12*size, p.X.Rows/8)))
-	// A GPU's sample has no values by row, so its Curvature must come whole from the device.
-	if size <= p.Outputs || p.Resident != nil && !p.isEnough(rows) || p.GramOnDevice() && (len(columns) > 1000 || !p.isRectangular(columns)) {
+	if size <= p.Outputs || p.Resident != nil && !p.isEnough(rows) {
 		return nil, nil
+	}
+	if p.GramOnDevice() { // A GPU's sample has no values by row, so its Curvature must come whole from the device.
+		if columns := p.columnsOf(p.Free); len(columns) > 1000 || !p.isRectangular(columns) {
+			return nil, nil
+		}
 	}
 	sample, err := p.Sample(ctx, rows)
 	if sample == nil {

@@ -79,10 +79,6 @@ func (r *rider) board(p *Problem, coef []float64) {
 	p.Expect(p.hessianQuestion(r.at, p.Free, r.rows))
 }
 
-func (p *Problem) planFree() plan {
-	return p.planHessian(len(p.Free), len(p.columnsOf(p.Free)), p.Exact)
-}
-
 func (p *Problem) hessianQuestion(coef []float64, set []int, rows int) tally.Gram {
 	return tally.Gram{Weights: tally.Weights{Kind: tally.Steering, Coef: coef}, Set: set, Share: float64(rows) / float64(p.X.Rows)}
 }

@@ -42,10 +42,10 @@ func (p *Part) Free() {
 // On returns a part with the same loss on other rows. It takes over x, unless that is this part's.
 func (p *Part) On(ctx context.Context, x *design.Matrix, rows objective.Rows) (*Part, error) {
 	o, err := p.OnRows(ctx, x, rows)
-	if err != nil && x != p.X {
-		x.Free()
-	}
 	if err != nil {
+		if x != p.X {
+			x.Free()
+		}
 		return nil, err
 	}
 	return &Part{Objective: o, First: p.First, OwnsX: x != p.X}, nil
