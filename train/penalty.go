@@ -125,7 +125,8 @@ func (j *job) fitUnpenalised(ctx context.Context, p *penalised) (solve.Result, e
 }
 
 func newLasso(ctx context.Context, p *optimum.Problem) *solve.Lasso {
-	lasso := &solve.Lasso{Loss: p, MaxSet: min(4000, optimum.LargestMatrix(ctx)), Margin: 1}
+	// It holds three matrices of the working set.
+	lasso := &solve.Lasso{Loss: p, MaxSet: min(4000, optimum.LargestMatrix(ctx)*4/7), Margin: 1}
 	if p.Outputs > 12 { // A Hessian takes a Gram matrix for each two classes.
 		lasso.MaxSet = 0
 	}
@@ -160,7 +161,7 @@ func (p *penalised) moveTo(ctx context.Context, lambda float64, options solve.Op
 	const stage = 0.6
 	for p.l1Ratio > 0 && p.Size() > min(256, p.X.Rows/4) && p.lambda*stage > lambda && p.X.Rows < 100*p.Size() {
 		p.lambda *= stage
-		if _, err := p.lasso.Minimize(ctx, p.at(p.lambda), solve.Options{Tol: 1e-3}); err != nil {
+		if _, err := p.lasso.Minimize(ctx, p.at(p.lambda), solve.Options{Tol: 5e-4, Rough: true}); err != nil {
 			return solve.Result{}, err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
@@ -64,8 +63,8 @@ func (w *walker) announce(ctx context.Context, turn int, solution solve.Result, 
 }
 
 // screen walks a wide dense lasso on copies of the few columns that can enter, for as long as they
-// are few. The other columns' optimality conditions are checked for several strengths in one trip
-// through the data, and the walk goes back to the first that fails.
+// are few. The other columns' conditions are checked at each proof's dual point, for several strengths
+// in one trip through the data, and the walk goes back to the first that fails.
 func (w *walker) screen(ctx context.Context) error {
 	p := w.problem
 	if p.l1Ratio == 0 || p.Outputs > 1 || p.X.Shape.Width > 0 || p.Resident == nil || p.Resident.X.Backend.Remote() {
@@ -121,11 +120,11 @@ func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []f
 			if err != nil {
 				return nil, nil, err
 			}
-			slope, err := narrow.Resident.ByRow(ctx, solution.Evaluated, objective.Slope, 0)
+			slope, err := narrow.Resident.LastDual(ctx)
 			if err != nil {
 				return nil, nil, err
 			}
-			linalg.Axpy(slopes.Row(len(points)), 1/p.Total, slope[0])
+			linalg.Axpy(slopes.Row(len(points)), 1/p.Total, slope)
 			whole := make([]float64, p.Size())
 			for a, j := range columns {
 				whole[j] = solution.Coef[a]

@@ -2,6 +2,7 @@ package design
 
 import (
 	"context"
+	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
@@ -18,6 +19,61 @@ func (m *Matrix) Times(ctx context.Context, v []float64) ([]float64, error) {
 		}
 		m.eachEntry(s, func(row, j int, value float64) { product[row] += value * v[j] })
 	})
+}
+
+// TimesWhere is [Matrix.Times] in the rows whose weight is not zero. Other rows get any value.
+func (m *Matrix) TimesWhere(ctx context.Context, v, weights []float64) ([]float64, error) {
+	var places []int
+	for place, j := range m.DenseColumns {
+		if v[j] != 0 {
+			places = append(places, place)
+		}
+	}
+	product := make([]float64, m.Rows)
+	return product, m.eachSpan(ctx, func(_ int, whole span) {
+		runs := whole.runs(weights)
+		for four := range slices.Chunk(places, 4) {
+			var (
+				x    [4][]float64
+				coef [4]float64
+			)
+			for k := range x {
+				place := four[min(k, len(four)-1)]
+				if x[k] = m.column(whole.Block, place); k < len(four) {
+					coef[k] = v[m.DenseColumns[place]]
+				}
+			}
+			for _, s := range runs {
+				addFour(s.of(product), coef, x[0][s.from:], x[1][s.from:], x[2][s.from:], x[3][s.from:])
+			}
+		}
+		for _, s := range runs {
+			m.eachEntry(s, func(row, j int, value float64) { product[row] += value * v[j] })
+		}
+	})
+}
+
+// addFour takes four columns at a time, so that memory has several reads under way.
+func addFour(sum []float64, coef [4]float64, a, b, c, d []float64) {
+	a, b, c, d = a[:len(sum)], b[:len(sum)], c[:len(sum)], d[:len(sum)]
+	p, q, r, s := coef[0], coef[1], coef[2], coef[3]
+	for i := range sum {
+		sum[i] += (p*a[i] + q*b[i]) + (r*c[i] + s*d[i])
+	}
+}
+
+// runs covers the span's rows that have weight, and bridges gaps that are shorter than a cache line.
+func (s span) runs(weights []float64) (runs []span) {
+	for i := s.from; i < s.to; i++ {
+		switch last := len(runs) - 1; {
+		case weights[s.First+i] == 0:
+		case last >= 0 && i-runs[last].to < 8:
+			runs[last].to = i + 1
+		default:
+			runs = append(runs, span{s.Block, i, i + 1})
+		}
+	}
+	return runs
 }
 
 // sumSpans adds up, in a fixed order, what add puts in a vector of the given length.

@@ -65,6 +65,27 @@ func (m *Layout) Reach(step []float64) float64 {
 	return reach
 }
 
+// ReachBound is never below the true reach, and usually far above [Layout.Reach].
+func (m *Layout) ReachBound(step []float64) float64 {
+	bound := 0.0
+	for ; len(step) > 0; step = step[m.Columns:] {
+		dense, indexed, largest, next := 0.0, 0.0, 0.0, 0
+		for j, extent := range m.Extent {
+			move := math.Abs(step[j]) * extent
+			if next < len(m.DenseColumns) && m.DenseColumns[next] == j {
+				dense, next = dense+move, next+1
+			} else {
+				indexed, largest = indexed+move, max(largest, move)
+			}
+		}
+		if !m.Shape.Ragged {
+			indexed = min(indexed, float64(m.Shape.Width)*largest)
+		}
+		bound = max(bound, dense+indexed)
+	}
+	return bound
+}
+
 // Unshift turns coefficients of the stored columns into those of the data's own, in place.
 func (m *Layout) Unshift(coef []float64) {
 	for ; m.Intercept && len(coef) > 0; coef = coef[m.Columns:] {

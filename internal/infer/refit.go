@@ -53,39 +53,19 @@ func (f *Fit) TestTerms(ctx context.Context, whole *optimum.Problem) (tests []mo
 	return tests, nil
 }
 
-// constrained is a problem whose steps keep one weighted sum of the coefficients as it is.
-type constrained struct {
-	*optimum.Problem
-	weights []float64
-}
-
-func (c constrained) Curvature(ctx context.Context, coef []float64) (solve.Curvature, error) {
-	curvature, err := c.Problem.Curvature(ctx, coef)
-	if err != nil {
-		return curvature, err
-	}
-	free, along := curvature.Solve, slices.Clone(c.weights)
-	free(along)
-	curvature.Solve = func(x []float64) {
-		free(x)
-		linalg.Axpy(x, -linalg.Dot(x, c.weights)/linalg.Dot(along, c.weights), along)
-	}
-	return curvature, nil
-}
-
 // Profile returns how far free coefficient a can move, down and up, before the profile deviance
 // has risen by the square of z. Root is the stored coefficients'. A limit that is never reached is NaN.
 func (f *Fit) Profile(ctx context.Context, root linalg.Matrix, a int, z float64) (limits [2]float64, err error) {
 	contrast := f.contrast(a)
 	along := alongRoot(root, contrast)
 	stdError := math.Sqrt(linalg.Dot(along, along))
-	problem, trend := constrained{f.Problem, make([]float64, f.Size())}, make([]float64, f.Size())
+	weights, trend := make([]float64, f.Size()), make([]float64, f.Size())
 	for b, j := range f.Free {
 		// How each coefficient follows when this one moves by a standard error.
-		problem.weights[j], trend[j] = contrast[b], linalg.Dot(root.Row(b), along)/stdError
+		weights[j], trend[j] = contrast[b], linalg.Dot(root.Row(b), along)/stdError
 	}
 	for side, sign := range [2]float64{-1, 1} {
-		steps, err := f.profileLimit(ctx, problem, trend, sign, z)
+		steps, err := f.profileLimit(ctx, f.Keeping(weights, f.Free[a]), trend, sign, z)
 		if err != nil {
 			return limits, err
 		}
@@ -95,7 +75,7 @@ func (f *Fit) Profile(ctx context.Context, root linalg.Matrix, a int, z float64)
 }
 
 // profileLimit finds the limit, in standard errors, by the secant method within a bracket.
-func (f *Fit) profileLimit(ctx context.Context, problem constrained, trend []float64, sign, z float64) (float64, error) {
+func (f *Fit) profileLimit(ctx context.Context, problem *optimum.Problem, trend []float64, sign, z float64) (float64, error) {
 	coef, known, rootKnown := f.At, 0.0, 0.0
 	low, high, at := 0.0, math.Inf(1), z
 	for i := 0; i < 60 && at < 1e6; i++ {

@@ -56,6 +56,18 @@ func (m Matrix) Add(other Matrix) {
 	}
 }
 
+// Principal returns a copy of the given rows and the same columns.
+func (m Matrix) Principal(kept []int) Matrix {
+	p := New(len(kept), len(kept))
+	for a, i := range kept {
+		from, to := m.Row(i), p.Row(a)
+		for b, j := range kept {
+			to[b] = from[j]
+		}
+	}
+	return p
+}
+
 // Transposed returns a transposed copy.
 func (m Matrix) Transposed() Matrix {
 	t := New(m.Cols, m.Rows)

@@ -22,6 +22,7 @@ const (
 	Expected          // The same, averaged over y: R's working weight.
 
 	pass         // The loss and its gradient in the coefficients, summed; and eta.
+	product      // The Hessian in the coefficients, times a vector.
 	slopeSquares // Σ slope·slopeᵀ / weight, between outputs.
 	weight       // The weight alone, of the rows that a graph computes on.
 	gram         // X·diag(v)·Xᵀ of the dense part.
@@ -46,14 +47,19 @@ func (l layout) program(b *backend.Backend, f *family.Spec, q Quantity) *backend
 	switch q {
 	case pass:
 		return b.Program(key, func(g *graph.Graph) []*graph.Node { return l.passGraph(g, f) })
+	case product:
+		key.offset = false
+		return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.productGraph(g, f)} })
 	case weight:
 		return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.vector(g, "weight")} })
 	case gram:
 		key.layout = layout{shape: l.shape, thinned: l.thinned}
 		return b.Program(key, l.gramGraph)
+	case Observed:
+		key.Quantity = Expected // One graph gives both, to save a compilation.
 	}
 	key.shape, key.offset = design.Shape{Rows: l.shape.Rows}, false
-	return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.rowGraph(g, f, q)} })
+	return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.rowGraph(g, f, key.Quantity)} })
 }
 
 func parameter(g *graph.Graph, name string, dims ...int) *graph.Node {
@@ -93,30 +99,49 @@ func (in labels) weighted(f *family.Spec, eta *graph.Node) *graph.Node {
 	return graph.Where(used, graph.Mul(in.weight, f.Loss(in.y, masked, in.theta)), zero)
 }
 
-func (l layout) passGraph(g *graph.Graph, f *family.Spec) []*graph.Node {
-	in := l.labels(g)
-	var coef []*graph.Node
+// coefficients declares the parameters that [design.Layout.Pack] fills.
+func (l layout) coefficients(g *graph.Graph) (coef []*graph.Node) {
 	for i, dims := range l.shape.CoefDims(l.outputs) {
 		coef = append(coef, parameter(g, []string{"dense", "table"}[i], dims...))
 	}
+	return coef
+}
+
+// withGradient lays a scalar and its gradient end to end.
+func withGradient(value *graph.Node, coef []*graph.Node) *graph.Node {
+	sums := []*graph.Node{graph.Reshape(value, 1)}
+	for _, gradient := range autodiff.Gradient(value, coef...) {
+		sums = append(sums, graph.Reshape(gradient, -1))
+	}
+	return graph.Concatenate(sums, 0)
+}
+
+func (l layout) passGraph(g *graph.Graph, f *family.Spec) []*graph.Node {
+	in, coef := l.labels(g), l.coefficients(g)
 	eta := l.shape.Parameters(g, l.thinned).Eta(coef)
 	if l.offset {
 		eta = graph.Add(eta, l.vector(g, "offset"))
 	}
-	loss := graph.ReduceAllSum(in.weighted(f, eta))
-	sums := []*graph.Node{graph.Reshape(loss, 1)}
-	for _, gradient := range autodiff.Gradient(loss, coef...) {
-		sums = append(sums, graph.Reshape(gradient, -1))
-	}
-	return []*graph.Node{graph.Concatenate(sums, 0), eta}
+	return []*graph.Node{withGradient(graph.ReduceAllSum(in.weighted(f, eta)), coef), eta}
+}
+
+// productGraph returns vᵀHv and Hv, for the Hessian H at a given eta.
+func (l layout) productGraph(g *graph.Graph, f *family.Spec) *graph.Node {
+	in, v := l.labels(g), l.coefficients(g)
+	move := l.shape.Parameters(g, l.thinned).Eta(v)
+	eta := parameter(g, "eta", l.outputs, l.rows())
+	slope := autodiff.Gradient(graph.ReduceAllSum(in.weighted(f, eta)), eta)[0]
+	change := autodiff.Gradient(graph.ReduceAllSum(graph.Mul(slope, move)), eta)[0]
+	return withGradient(graph.ReduceAllSum(graph.Mul(graph.StopGradient(change), move)), v)
 }
 
 func (l layout) rowGraph(g *graph.Graph, f *family.Spec, q Quantity) *graph.Node {
 	in := l.labels(g)
-	direction, eta := parameter(g, "direction", l.outputs, 1), parameter(g, "eta", l.outputs, l.rows())
+	direction, expected := parameter(g, "direction", l.outputs, 1), parameter(g, "expected")
+	eta := parameter(g, "eta", l.outputs, l.rows())
 	if q == Expected && !f.Custom && !f.Canonical() {
 		// The curvature is linear in y, so its mean is its value at the mean of y.
-		in.y = graph.StopGradient(family.Mean(f.Link, eta))
+		in.y = graph.StopGradient(graph.Where(graph.IsPositive(expected), family.Mean(f.Link, eta), in.y))
 	}
 	loss := in.weighted(f, eta)
 	if q == Loss {

@@ -190,12 +190,42 @@ func (o *Objective) Pass(ctx context.Context, coef []float64) ([]float64, error)
 	if o.etaAt = slices.Clone(coef); !o.Partial {
 		o.Meter.Passes.Add(1)
 	}
-	if o.shape.Width == 0 && len(sums) == 1+len(coef) {
-		return sums, nil
+	return o.unpack(sums), nil
+}
+
+// unpack puts the gradient that follows a value in the order of the coefficients.
+func (o *Objective) unpack(sums []float64) []float64 {
+	if o.shape.Width == 0 && len(sums) == 1+o.Size() {
+		return sums
 	}
-	unpacked := append(sums[:1:1], make([]float64, len(coef))...)
+	unpacked := append(sums[:1:1], make([]float64, o.Size())...)
 	o.X.Unpack(unpacked[1:], sums[1:])
-	return unpacked, nil
+	return unpacked
+}
+
+// ExpectProducts starts to compile what [Objective.HessianTimes] needs.
+func (o *Objective) ExpectProducts() { o.program(o.X.Backend, o.Family, product).Precompile() }
+
+// HessianTimes multiplies v by the exact Hessian at coef, which it never forms. It costs about a pass.
+func (o *Objective) HessianTimes(ctx context.Context, coef, v []float64) ([]float64, error) {
+	if err := o.moveTo(ctx, coef); err != nil {
+		return nil, err
+	}
+	call, err := o.prepare(product, o.X.Pack(v), o.shape.CoefDims(o.Outputs))
+	if err != nil {
+		return nil, err
+	}
+	defer call.free()
+	sums, err := o.sum(ctx, func(i int) (backend.Output, error) {
+		return only(call.program.Run(i, append(o.X.Blocks[i].Inputs(call.inputs(i)), o.eta[i])...))
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !o.Partial {
+		o.Meter.Passes.Add(1)
+	}
+	return o.unpack(sums)[1:], nil
 }
 
 // moveTo makes a pass unless the last was at coef.

@@ -17,9 +17,12 @@ func (o *Objective) byBlock(ctx context.Context, coef []float64, q Quantity, out
 	if err := o.moveTo(ctx, coef); err != nil {
 		return err
 	}
-	direction := make([]float64, o.Outputs)
+	direction, expected := make([]float64, o.Outputs), []float64{0}
 	direction[output] = 1
-	call, err := o.prepare(q, [][]float64{direction}, [][]int{{o.Outputs, 1}})
+	if q == Expected {
+		expected[0] = 1
+	}
+	call, err := o.prepare(q, [][]float64{direction, expected}, [][]int{{o.Outputs, 1}, nil})
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,9 @@ import (
 const (
 	// doubtful is the share of a diagonal entry below which a pivot has lost too many digits to trust.
 	doubtful = 1e-7
-	// flat is the share below which it is all rounding.
-	flat = 1e-14
+	// noisy is the share below which it cannot even bound an excess, and flat that below which it is all rounding.
+	noisy = 1e-12
+	flat  = 1e-14
 )
 
 // Curvature implements [solve.Problem]: the Hessian where that pays, and else something simpler.
@@ -24,56 +25,83 @@ func (p *Problem) Curvature(ctx context.Context, coef []float64) (solve.Curvatur
 	case p.Outputs > 1 && (plan.cost > 4 || p.rough) && len(columns) <= min(4000, LargestMatrix(ctx)) && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
 		return p.kronecker(ctx, coef, columns)
 	case !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > min(6000, LargestMatrix(ctx))):
+		p.ExpectProducts()
 		return solve.Curvature{}, nil
 	}
-	for {
-		factor, err := p.factor(ctx, coef, plan.rows)
-		if err != nil {
-			return solve.Curvature{}, err
-		}
-		if len(factor.Weak) > 0 && plan.rows > 0 && !p.rough {
-			plan = p.planHessian(len(p.Free), len(columns), true)
-			plan.cost = max(plan.cost, 1) // It takes a trip of its own.
-			continue
-		}
-		c := solve.Curvature{Solve: func(x []float64) { p.onFree(x, factor.Solve) }, Slack: 1, Cost: plan.cost, Singular: len(factor.Weak) > 0}
-		if plan.rows > 0 { // By the edge of the Marchenko-Pastur law, with room to spare.
-			c.Slack = 1.25 * math.Pow(1+math.Sqrt(float64(len(p.Free))/float64(plan.rows)), 2)
-		}
-		return c, nil
+	h, err := p.factor(ctx, p.hessianQuestion(tally.Steering, coef, p.Free, plan.rows))
+	if err == nil && h.doubtful && plan.rows > 0 && !p.rough {
+		plan = p.planHessian(len(p.Free), len(columns), true)
+		plan.cost = max(plan.cost, 1) // It takes a trip of its own.
+		h, err = p.factor(ctx, p.hessianQuestion(tally.Steering, coef, p.Free, 0))
 	}
+	if err != nil {
+		return solve.Curvature{}, err
+	}
+	c := solve.Curvature{
+		Solve: p.solver(h.factor.Solve), Slack: p.slack(len(p.Free), plan.rows), Cost: plan.cost,
+		Doubtful: h.doubtful, Singular: len(h.factor.Weak) > 0,
+		Price: func(ctx context.Context, coef, grad []float64, budget float64) (solve.Price, error) {
+			if p.Family.Canonical() {
+				return p.priceBy(ctx, h, coef, grad, budget)
+			}
+			return p.priceByObserved(ctx, plan, coef, grad, budget)
+		},
+	}
+	if plan.rows > 14*len(p.Free) {
+		c.Quality = solve.LargeSample
+	} else if plan.rows > 0 {
+		c.Quality = solve.SmallSample
+	}
+	return c, nil
 }
 
-// factor factors the Hessian of the free coefficients, from about so many rows, or from all.
-func (p *Problem) factor(ctx context.Context, coef []float64, rows int) (*linalg.Cholesky, error) {
-	h, err := p.hessian(ctx, coef, p.Free, rows)
+// slack guesses how loose a proof from a Hessian of so many rows will be. Those rows alone bear the
+// whole change in the dual point.
+func (p *Problem) slack(coefficients, rows int) float64 {
+	if rows == 0 {
+		return 1.1
+	}
+	return 1.1 * float64(p.X.Rows) / float64(rows-min(coefficients, rows/2))
+}
+
+// factor factors the Hessian of the free coefficients that a question gives.
+func (p *Problem) factor(ctx context.Context, q tally.Gram) (h denseHessian, err error) {
+	matrix, err := p.hessian(ctx, q)
 	if err != nil {
-		return nil, err
+		return h, err
 	}
 	if p.Ridge != nil {
 		for a, j := range p.Free {
-			*h.At(a, a) += p.Ridge[j]
+			*matrix.At(a, a) += p.Ridge[j]
 		}
 	}
-	factor, err := linalg.Factor(ctx, h, doubtful)
-	if err != nil || len(factor.Weak) == 0 || rows > 0 {
-		return factor, err
+	if h.factor, err = linalg.Factor(ctx, matrix, doubtful); err != nil {
+		return h, err
 	}
-	if p.shared.sawWeak = true; p.Outputs > 1 || p.rough || len(factor.Weak) > 32 {
-		return factor, factor.Refactor(ctx, flat)
+	if h.Gram, h.doubtful = q, len(h.factor.Weak) > 0; !h.doubtful || q.Share > 0 {
+		return h, nil
 	}
-	curvature := tally.Weights{Kind: tally.Steering, Coef: coef}
-	return factor, factor.Refine(ctx, p.multiplier(ctx, curvature, p.Free, p.Ridge), make([]float64, len(p.Free)))
+	const mostRefined = 32 // Each takes a trip through the rows.
+	if p.shared.sawWeak = true; p.rough {
+		return h, h.factor.Refactor(ctx, flat)
+	} else if len(h.factor.Weak) > mostRefined {
+		if err := h.factor.Refactor(ctx, noisy); err != nil {
+			return h, err
+		} else if len(h.factor.Weak) > max(mostRefined, 2*p.Outputs) {
+			return h, nil
+		}
+	}
+	return h, h.factor.Refine(ctx, p.multiplier(ctx, q.Weights, p.Free, p.Ridge), make([]float64, len(p.Free)))
 }
 
 // multiplier returns the product with XᵀWX/Total + ridge on the given columns, taken from the rows.
 func (p *Problem) multiplier(ctx context.Context, weights tally.Weights, columns []int, ridge []float64) func([]float64) ([]float64, error) {
 	return func(v []float64) ([]float64, error) {
-		whole := make([]float64, p.X.Columns)
+		whole := make([]float64, p.Size())
 		for a, j := range columns {
 			whole[j] = v[a]
 		}
-		product, err := p.GramTimes(ctx, weights, whole)
+		product, err := p.gramTimes(ctx, weights, whole)
 		if err != nil {
 			return nil, err
 		}
@@ -87,21 +115,29 @@ func (p *Problem) multiplier(ctx context.Context, weights tally.Weights, columns
 	}
 }
 
+func (p *Problem) gramTimes(ctx context.Context, weights tally.Weights, v []float64) ([]float64, error) {
+	if p.Outputs == 1 || weights.Kind == tally.Prior {
+		return p.GramTimes(ctx, weights, v[:p.X.Columns])
+	}
+	return p.Set.HessianTimes(ctx, weights.Coef, v)
+}
+
 // Information factors the exact Hessian of the objective, on the free coefficients. For a custom
 // family that is the observed one, with its signs.
 func (p *Problem) Information(ctx context.Context, coef []float64) (*linalg.Cholesky, error) {
-	if !p.Family.Custom {
-		return p.factor(ctx, coef, 0)
+	h, err := p.factor(ctx, p.informationQuestion(coef))
+	return h.factor, err
+}
+
+func (p *Problem) informationQuestion(coef []float64) tally.Gram {
+	if p.Family.Custom {
+		return p.hessianQuestion(tally.Observed, coef, p.Free, 0)
 	}
-	return p.refinedFactor(ctx, tally.Weights{Kind: tally.Observed, Coef: coef}, p.Free, make([]float64, len(p.Free)))
+	return p.hessianQuestion(tally.Steering, coef, p.Free, 0)
 }
 
 // ExpectInformation says that [Problem.Information] will soon be called.
-func (p *Problem) ExpectInformation(coef []float64) {
-	if !p.Family.Custom {
-		p.Expect(p.hessianQuestion(coef, p.Free, 0))
-	}
-}
+func (p *Problem) ExpectInformation(coef []float64) { p.Expect(p.informationQuestion(coef)) }
 
 // LeverageRoot returns what [tally.Part.Leverage] needs.
 func (p *Problem) LeverageRoot(ctx context.Context, coef []float64) (linalg.Matrix, error) {
@@ -129,12 +165,19 @@ func (p *Problem) refinedFactor(ctx context.Context, weights tally.Weights, colu
 	return factor, factor.Refine(ctx, p.multiplier(ctx, weights, columns, nil), negligible)
 }
 
-// Hessian implements [solve.Loss].
-func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (linalg.Matrix, float64, error) {
+// Hessian implements [solve.Loss]. It has to serve proofs, so it is the observed one.
+func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (h solve.Hessian, err error) {
 	plan := p.planHessian(2*len(set), len(p.columnsOf(set)), p.Exact) // With more rows, since it serves many strengths.
-	h, err := p.hessian(ctx, coef, set, plan.rows)
-	if p.Resident == nil {
-		plan.cost = max(plan.cost, 1) // It takes a trip of its own.
+	q := p.hessianQuestion(tally.ObservedSize, coef, set, plan.rows)
+	if p.Family.Canonical() {
+		q.Kind = tally.Steering // The same, and a GPU can make it.
 	}
-	return h, plan.cost, err
+	if h.Slack, h.Cost = p.slack(len(set), plan.rows), plan.cost; p.Resident == nil {
+		h.Cost = max(h.Cost, 1) // It takes a trip of its own.
+	}
+	h.Price = func(ctx context.Context, coef, step []float64) (solve.Price, error) {
+		return p.price(ctx, tally.Dual{Hessian: q, Coef: coef, Step: step})
+	}
+	h.Matrix, err = p.hessian(ctx, q)
+	return h, err
 }

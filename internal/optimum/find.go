@@ -67,7 +67,7 @@ func (p *Problem) From(ctx context.Context, start []float64, options solve.Optio
 	}
 	result, err := solve.Minimize(ctx, &search, start, options)
 	// The upper tail of cloglog falls so fast that its runaway takes short steps, and looks settled.
-	if options.Settle && (solve.Stuck(err) || err == nil && (p.shared.sawWeak || p.Family.Link == link.CLogLog)) {
+	if options.Settle && (solve.Stuck(err) || err == nil && (p.shared.sawWeak || p.shared.unbounded || p.Family.Link == link.CLogLog)) {
 		err = cmp.Or(p.checkFadedRows(ctx, result.Evaluated), err)
 	}
 	return result, p.CheckBoundary(ctx, result, err)
@@ -121,7 +121,7 @@ func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64
 	rough := p.On(sample)
 	rough.rough = true
 	// The sample's own optimum is off by about coefficients/rows, so there is no use in going nearer.
-	result, err := solve.Minimize(ctx, rough, start, solve.Options{Tol: 0.1 * float64(size) / float64(rows), MaxIter: 30})
+	result, err := solve.Minimize(ctx, rough, start, solve.Options{Tol: 0.05 * float64(size) / float64(rows), MaxIter: 30, Rough: true})
 	if solve.Failed(err) {
 		return nil, nil
 	}

@@ -76,21 +76,21 @@ func (r *rider) board(p *Problem, coef []float64) {
 		}
 	}
 	r.at = slices.Clone(coef)
-	p.Expect(p.hessianQuestion(r.at, p.Free, r.rows))
+	p.Expect(p.hessianQuestion(tally.Steering, r.at, p.Free, r.rows))
 }
 
-func (p *Problem) hessianQuestion(coef []float64, set []int, rows int) tally.Gram {
-	return tally.Gram{Weights: tally.Weights{Kind: tally.Steering, Coef: coef}, Set: set, Share: float64(rows) / float64(p.X.Rows)}
+// hessianQuestion asks for a Hessian on a set of coefficients from about so many rows, or from all.
+func (p *Problem) hessianQuestion(kind tally.Kind, coef []float64, set []int, rows int) tally.Gram {
+	return tally.Gram{Weights: tally.Weights{Kind: kind, Coef: coef}, Set: set, Share: float64(rows) / float64(p.X.Rows)}
 }
 
-// hessian estimates the Hessian on a set of coefficients from about so many rows, or from all.
-func (p *Problem) hessian(ctx context.Context, coef []float64, set []int, rows int) (linalg.Matrix, error) {
-	if err := CheckMatrix(ctx, len(set), 1.2, "this solver", "add a penalty with --lambda, and use --solver auto"); err != nil {
+func (p *Problem) hessian(ctx context.Context, q tally.Gram) (linalg.Matrix, error) {
+	if err := CheckMatrix(ctx, len(q.Set), 1.2, "this solver", "add a penalty with --lambda, and use --solver auto"); err != nil {
 		return linalg.Matrix{}, err
 	}
-	h, err := p.Gram(ctx, p.hessianQuestion(coef, set, rows))
+	h, err := p.Gram(ctx, q)
 	if err == nil && p.Outputs > 1 {
-		p.pinIntercepts(h, set)
+		p.pinIntercepts(h, q.Set)
 	}
 	return h, err
 }

@@ -49,16 +49,24 @@ func (p *Problem) kronecker(ctx context.Context, coef []float64, columns []int) 
 			return solve.Curvature{}, err
 		}
 	}
-	return solve.Curvature{Slack: 20, Cost: 1, Solve: func(x []float64) {
-		p.onFree(x, func(free []float64) {
+	const slack = 30
+	return solve.Curvature{
+		Quality: solve.Simplified, Slack: slack, Cost: 1,
+		Solve: p.solver(func(free []float64) {
 			byClass := mat.NewDense(classes, len(columns), free)
 			var rotated mat.Dense
 			rotated.Mul(vectors.T(), byClass)
 			// Solving cannot fail, and a cancelled fit ends at its next pass.
 			_ = parallel.For(context.WithoutCancel(ctx), classes, func(_, k int) { factors[k].Solve(rotated.RawRowView(k)) })
 			byClass.Mul(&vectors, &rotated)
-		})
-	}}, nil
+		}),
+		Price: func(ctx context.Context, coef, grad []float64, budget float64) (solve.Price, error) {
+			price, err := p.priceByMinorant(ctx, columns, coef, grad)
+			// Only this bound shows that no row has run off so far that rounding hides it.
+			p.shared.unbounded = !(price.Gap(0, budget) <= budget)
+			return price, err
+		},
+	}, nil
 }
 
 func (p *Problem) scaledFactor(ctx context.Context, columns []int, scale float64) (*linalg.Cholesky, error) {

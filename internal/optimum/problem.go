@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
 )
@@ -21,13 +22,16 @@ type Problem struct {
 	unit   float64 // The change in eta that counts as a reach of 1.
 	rough  bool    // The problem is a sample, whose optimum is only a start.
 	rider  *rider
+	kept   *keptSum
 	shared *shared
 }
 
 // shared holds what is costly to work out, for all problems on one set.
 type shared struct {
 	sawWeak   bool // Some Hessian had a doubtful pivot.
+	unbounded bool // The last minorant proved nothing.
 	kronecker *kroneckerFactors
+	minorant  *minorant
 }
 
 // NewProblem returns the problem in which every coefficient that means something is free. The
@@ -76,9 +80,45 @@ func (p *Problem) Eval(ctx context.Context, grad, coef []float64) (float64, erro
 			grad[j] += p.Ridge[j] * c
 		}
 	}
-	p.onFree(grad, func([]float64) {})
+	p.restrict(grad)
 	return value, err
 }
+
+// A keptSum is a weighted sum of the coefficients that no step may change.
+type keptSum struct {
+	weights []float64
+	pivot   int // Its weight is 1, and it follows the others.
+}
+
+// Keeping returns the problem whose steps keep a weighted sum as it is. The pivot's weight must be 1.
+func (p *Problem) Keeping(weights []float64, pivot int) *Problem {
+	q := *p
+	q.kept = &keptSum{weights, pivot}
+	return &q
+}
+
+// restrict turns a gradient into that in the coefficients that can move by themselves.
+func (p *Problem) restrict(grad []float64) {
+	if p.onFree(grad, func([]float64) {}); p.kept != nil {
+		linalg.Axpy(grad, -grad[p.kept.pivot], p.kept.weights)
+	}
+}
+
+// solver extends the inverse of a matrix on the free coefficients to steps that the problem allows.
+func (p *Problem) solver(inverse func(free []float64)) func(x []float64) {
+	if p.kept == nil {
+		return func(x []float64) { p.onFree(x, inverse) }
+	}
+	along := slices.Clone(p.kept.weights)
+	p.onFree(along, inverse)
+	return func(x []float64) {
+		p.onFree(x, inverse)
+		linalg.Axpy(x, -linalg.Dot(x, p.kept.weights)/linalg.Dot(along, p.kept.weights), along)
+	}
+}
+
+// RidgeStrengths implements [solve.Problem].
+func (p *Problem) RidgeStrengths() []float64 { return p.Ridge }
 
 // onFree lets f change the free entries of x, and zeroes the others.
 func (p *Problem) onFree(x []float64, f func(free []float64)) {
@@ -108,6 +148,12 @@ func (p *Problem) Unit() float64 { return p.unit }
 
 // Reach implements [solve.Problem].
 func (p *Problem) Reach(step []float64) float64 { return p.X.Reach(step) / p.unit }
+
+// ExactReach implements [solve.Prover].
+func (p *Problem) ExactReach(ctx context.Context, step []float64) (float64, error) {
+	reach, err := p.Set.ExactReach(ctx, step)
+	return reach / p.unit, err
+}
 
 func (p *Problem) columnsOf(coefficients []int) []int { return tally.ColumnsOf(p.X, coefficients) }
 

@@ -1,5 +1,7 @@
 package solve
 
+import "slices"
+
 // A Diagonal estimates the Hessian by its diagonal once the columns are centred, which removes
 // their one large correlation: that with the intercept.
 type Diagonal struct {
@@ -32,7 +34,28 @@ func (d *Diagonal) Solve(x []float64, held []bool) {
 	}
 }
 
-// excessBound bounds the excess by strong convexity. It is infinite or NaN where there is no ridge.
+// under returns the diagonal of a loss with a penalty's ridge added.
+func (d *Diagonal) under(penalty Penalty) *Diagonal {
+	sum := *d
+	sum.Variance = slices.Clone(d.Variance)
+	for j, ridge := range penalty.Ridge {
+		if sum.Variance[j] > 0 {
+			sum.Variance[j] += ridge
+		}
+	}
+	return &sum
+}
+
+// uncentred returns the Hessian's own diagonal.
+func (d *Diagonal) uncentred() []float64 {
+	diagonal := make([]float64, len(d.Variance))
+	for j, variance := range d.Variance {
+		diagonal[j] = variance + d.Mean[j]*d.Mean[j]*d.Variance[j-j%d.Columns]
+	}
+	return diagonal
+}
+
+// excessBound predicts the bound that strong convexity will give. It is infinite or NaN where there is no ridge.
 func (d *Diagonal) excessBound(grad []float64) (bound float64) {
 	for j, g := range grad {
 		switch first := j - j%d.Columns; {

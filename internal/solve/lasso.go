@@ -10,24 +10,20 @@ import (
 	"github.com/glmx/glmx/internal/linalg"
 )
 
-// A Loss is a Problem whose Hessian can be had on a few coefficients.
+// A Loss is an objective whose Hessian can be had on a few coefficients.
 type Loss interface {
-	Problem
-	// Hessian estimates it on the coefficients in set, which ascend, and gives the price in evaluations.
-	Hessian(ctx context.Context, coef []float64, set []int) (h linalg.Matrix, cost float64, err error)
+	Prover
+	// Hessian estimates it on the coefficients in set, which ascend.
+	Hessian(ctx context.Context, coef []float64, set []int) (Hessian, error)
 }
 
-// A Penalty is Σ L1[j]·|coef[j]| + Ridge[j]·coef[j]²/2.
-type Penalty struct{ L1, Ridge []float64 }
-
-// Value returns the penalty on coef.
-func (p Penalty) Value(coef []float64) (sum float64) {
-	for j, c := range coef {
-		if c != 0 {
-			sum += p.L1[j]*math.Abs(c) + p.Ridge[j]*c*c/2
-		}
-	}
-	return sum
+// A Hessian is an estimate on some coefficients.
+type Hessian struct {
+	linalg.Matrix
+	// Price is that of the dual point that a step gives under this matrix, at any later point.
+	Price func(ctx context.Context, coef, step []float64) (Price, error)
+	// Slack and Cost are as for a [Curvature].
+	Slack, Cost float64
 }
 
 // A Lasso minimizes a loss under one penalty after another, each time starting from the last
@@ -44,14 +40,16 @@ type Lasso struct {
 
 	point   // Of the loss alone.
 	set     []int
-	hessian linalg.Matrix
-	cost    float64
-	waste   float64 // Evaluations that a better Hessian would have saved.
+	hessian Hessian       // As it was made, for proofs,
+	learnt  linalg.Matrix // and as steps have corrected it since, for steering.
+	factor  *factored     // Of the first; nil until a proof needs it.
+	waste   float64       // Evaluations that a better Hessian would have saved.
 	madeAt  []float64
 }
 
 // Start sets the point that the next search starts from, and returns the loss's gradient there.
 func (l *Lasso) Start(ctx context.Context, coef []float64) (grad []float64, err error) {
+	l.set = nil
 	if l.point, err = evaluate(ctx, l.Loss, slices.Clone(coef)); err == nil && !l.finite() {
 		err = ErrStart
 	}
@@ -63,61 +61,94 @@ func (l *Lasso) Point() (coef, grad []float64) { return l.coef, l.grad }
 
 // Minimize finds the minimum under the given penalty. Its zeros are exact.
 func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) (Result, error) {
-	result := func(iterations int) Result {
-		return Result{Coef: l.coef, Evaluated: l.coef, Objective: l.value + penalty.Value(l.coef), Iterations: iterations}
-	}
 	least, since := math.Inf(1), 0
-	for iteration, fresh := 0, false; ; iteration++ {
+	for iteration, fresh, stalled := 0, false, false; ; {
 		outside := l.violatorsOutside(penalty)
-		if outside > 0 || l.set == nil || l.waste > l.cost {
+		if outside > 0 && !stalled || l.set == nil || l.waste > l.hessian.Cost {
 			set := l.chooseSet(penalty)
 			if len(set) > l.MaxSet {
 				iterations, err := l.minimizeByOrthant(ctx, penalty, options)
-				return result(iteration + iterations), err
+				return l.result(penalty, iteration+iterations), err
 			}
-			var err error
-			if l.hessian, l.cost, err = l.Loss.Hessian(ctx, l.coef, set); err != nil {
+			if err := l.renew(ctx, set); err != nil {
 				return Result{}, err
 			}
-			l.set, l.madeAt, l.waste, fresh = set, l.coef, 0, true
-			outside = l.violatorsOutside(penalty)
+			fresh, outside = true, l.violatorsOutside(penalty)
 		}
-		size, negligible := math.Abs(result(0).Objective), 0.0
+		size, budget := l.sizeAndBudget(penalty, options)
+		negligible := 0.0
 		if !options.Polish {
-			negligible = 3e-4 * options.Tol * size
+			negligible = 1e-4 * options.Tol * size
 		}
 		target, gain, slope, err := l.minimizeModel(ctx, penalty, negligible)
 		if err != nil {
 			return Result{}, err
 		}
-		const slack = 2
-		optimal := outside == 0 && slack*gain <= options.Tol*size+l.Loss.Rounding()
 		if since++; gain < least/2 {
 			least, since = gain, 0
 		}
-		// The last step comes from a Hessian that has learnt this direction, so it gains the last digits.
-		if optimal && (!options.Polish || gain <= 1e3*polished*size || since > 4) {
-			// The step that was computed for the test is too short to need checking.
-			return Result{Coef: target, Evaluated: l.coef, Objective: result(0).Objective - gain, Iterations: iteration}, nil
+		var r ruling
+		limit, idle := cmp.Or(options.MaxIter, 1000), stalled || since > 4
+		near := outside == 0 && gain <= budget && (!options.Polish || gain <= 1e3*polished*size || idle || iteration == limit)
+		if near || stalled {
+			if r, err = l.prove(ctx, penalty, options, gain, idle || iteration == limit); err != nil {
+				return Result{}, err
+			}
 		}
-		err = ErrIterations
-		if iteration < cmp.Or(options.MaxIter, 1000) {
+		if r.proven {
+			result := l.result(penalty, iteration)
+			// The last step comes from a Hessian that has learnt this direction, so it gains the last digits.
+			if l.Loss.Reach(difference(target, l.coef)) <= reachHarmless {
+				result.Coef, result.Objective = target, result.Objective-gain
+			}
+			return result, nil
+		}
+		switch {
+		case iteration == limit:
+			err = ErrIterations
+		case r.step != nil:
+			least, err = math.Inf(1), l.advanceExactly(ctx, penalty, r.step)
+		default:
 			err = l.advance(ctx, penalty, target, slope)
 		}
 		switch {
-		case Stuck(err) && optimal:
-			return result(iteration), nil
-		case errors.Is(err, ErrStalled) && !fresh:
-			l.set = nil
+		case errors.Is(err, ErrStalled) && r.step == nil && !stalled:
+			if stalled = fresh || near; !stalled {
+				l.set = nil
+			}
+			continue
 		case err != nil:
-			return result(iteration), err
+			return l.result(penalty, iteration), err
 		case iteration > 0:
 			l.waste += min(1, l.Loss.Reach(difference(l.coef, l.madeAt)))
 		}
-		if fresh = false; options.Trace != nil {
-			options.Trace(iteration+1, result(0).Objective)
+		if iteration, fresh, stalled = iteration+1, false, false; options.Trace != nil {
+			options.Trace(iteration, l.value+penalty.Value(l.coef))
 		}
 	}
+}
+
+func (l *Lasso) result(penalty Penalty, iterations int) Result {
+	return Result{Coef: l.coef, Evaluated: l.coef, Objective: l.value + penalty.Value(l.coef), Iterations: iterations}
+}
+
+// sizeAndBudget returns the objective's magnitude, and the excess that is allowed.
+func (l *Lasso) sizeAndBudget(penalty Penalty, options Options) (size, budget float64) {
+	size = math.Abs(l.value + penalty.Value(l.coef))
+	return size, options.Tol*size + l.Loss.Rounding()
+}
+
+// renew makes the Hessian on a new working set.
+func (l *Lasso) renew(ctx context.Context, set []int) (err error) {
+	l.forgetHessian()
+	if l.hessian, err = l.Loss.Hessian(ctx, l.coef, set); err == nil {
+		l.set, l.learnt, l.madeAt, l.waste = set, l.hessian.Clone(), l.coef, 0
+	}
+	return err
+}
+
+func (l *Lasso) forgetHessian() {
+	l.set, l.hessian, l.learnt, l.factor = nil, Hessian{}, linalg.Matrix{}, nil
 }
 
 // violatorsOutside counts the coefficients that should move, and that the Hessian does not cover.
@@ -167,7 +198,7 @@ func (l *Lasso) advance(ctx context.Context, penalty Penalty, target []float64, 
 	step, from := difference(target, l.coef), l.point
 	from.value += penalty.Value(l.coef)
 	var next point
-	_, err := backtrack(from, slope, l.Loss.Rounding(), func(share float64) (to point, err error) {
+	_, err := backtrack(l.Loss, from, slope, func(share float64) (to point, err error) {
 		next, err = evaluate(ctx, l.Loss, plus(l.coef, share, step))
 		to = next
 		to.value += penalty.Value(to.coef)
@@ -186,7 +217,7 @@ func (l *Lasso) learn(step, change []float64) {
 	s, y, hs := make([]float64, n), make([]float64, n), make([]float64, n)
 	for a, j := range l.set {
 		if s[a], y[a] = step[j], change[j]; s[a] != 0 {
-			linalg.Axpy(hs, s[a], l.hessian.Row(a))
+			linalg.Axpy(hs, s[a], l.learnt.Row(a))
 		}
 	}
 	seen, expected := linalg.Dot(s, y), linalg.Dot(s, hs)
@@ -194,7 +225,7 @@ func (l *Lasso) learn(step, change []float64) {
 		return
 	}
 	for a := range n {
-		linalg.Axpy(l.hessian.Row(a), y[a]/seen, y)
-		linalg.Axpy(l.hessian.Row(a), -hs[a]/expected, hs)
+		linalg.Axpy(l.learnt.Row(a), y[a]/seen, y)
+		linalg.Axpy(l.learnt.Row(a), -hs[a]/expected, hs)
 	}
 }

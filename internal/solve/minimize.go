@@ -14,15 +14,15 @@ import (
 const (
 	reachSettled  = 3e-3
 	reachPolished = 1e-6
-	reachNothing  = 1e-13
+	reachHarmless = 1e-5 // Such a step cannot change the objective by any tolerance.
 	reachRunaway  = 0.2
-	ReachStale    = 2 // Since a Curvature was made; past this it cannot vouch for the optimum.
+	ReachStale    = 2 // Since a Curvature was made; past this it is of little use.
 )
 
 // polished is the relative excess at which polishing ends.
 const polished = 1e-17
 
-// diagonalSlack allows for the correlations that a Diagonal cannot see.
+// diagonalSlack guesses at the correlations that a Diagonal cannot see.
 const diagonalSlack = 1000
 
 type search struct {
@@ -40,12 +40,15 @@ type search struct {
 
 	earlier      [][]float64 // The last few points.
 	least, since float64     // The least excess so far, and the iterations since.
+
+	failures  int     // Of Prices to prove a point.
+	looseness float64 // How many times the last was above what the Slack foretold.
 }
 
 // Minimize searches from start, which it leaves alone. It returns without an error only at a point
-// that has passed the optimality test: the Newton decrement, and the reach of the Newton step.
+// whose excess has been proved to be within the tolerance.
 func Minimize(ctx context.Context, p Problem, start []float64, options Options) (Result, error) {
-	s := &search{Options: options, problem: p, least: math.Inf(1)}
+	s := &search{Options: options, problem: p, least: math.Inf(1), looseness: 1}
 	s.Method = cmp.Or(s.Method, Auto)
 	var err error
 	if s.point, err = evaluate(ctx, p, slices.Clone(start)); err != nil {
@@ -54,6 +57,8 @@ func Minimize(ctx context.Context, p Problem, start []float64, options Options) 
 		return Result{}, ErrStart
 	}
 	s.first = s.value
+	// Where rounding hides the tolerance in the objective, only the gradient can place the coefficients.
+	s.Polish = s.Polish || !s.Rough && p.Rounding() > s.Tol*math.Abs(s.value)
 	result, err := s.run(ctx)
 	if Stuck(err) {
 		result = Result{Coef: s.coef, Evaluated: s.coef, Objective: s.value, Iterations: s.iteration}
@@ -64,47 +69,103 @@ func Minimize(ctx context.Context, p Problem, start []float64, options Options) 
 	return result, err
 }
 
-func evaluate(ctx context.Context, p Problem, coef []float64) (at point, err error) {
+func evaluate(ctx context.Context, p Prover, coef []float64) (at point, err error) {
 	at = point{coef: coef, grad: make([]float64, len(coef))}
 	at.value, err = p.Eval(ctx, at.grad, coef)
 	return at, err
 }
 
 func (s *search) run(ctx context.Context) (Result, error) {
-	for renew := true; ; {
+	for renew, stalled := true, false; ; {
 		if renew {
 			if err := s.renew(ctx); err != nil {
 				return Result{}, err
 			}
 		}
-		step, v := s.judge()
-		if v.near && s.age > 0 && s.staleness() > ReachStale {
-			renew = true
+		step, v, err := s.judge(ctx)
+		if err != nil {
+			return Result{}, err
+		}
+		if renew = v.near && s.age > 0 && s.staleness() > ReachStale; renew {
 			continue
 		}
-		if v.optimal && (!s.Polish || v.polished) {
-			return s.finish(step), nil
+		var r ruling
+		lastChance := stalled || s.iteration == s.maxIter()
+		if v.settled && (v.near && (!s.Polish || v.polished || lastChance) || stalled || s.failures > 0 && v.idle) {
+			if r, err = s.prove(ctx, v, lastChance || v.idle); err != nil {
+				return Result{}, err
+			} else if r.proven {
+				return s.finish(r, step, v), nil
+			}
+		}
+		if r.step != nil {
+			step, v.runaway = r.step, s.Settle && s.problem.Reach(r.step) >= reachRunaway
+		} else if stalled {
+			return Result{}, ErrStalled
 		}
 		if v.runaway {
 			if err := cmp.Or(s.ask(step, false), s.ask(s.coef, false)); err != nil {
 				return Result{}, err
 			}
 		}
-		err := ErrIterations
-		if s.iteration < s.maxIter() {
-			err = s.advance(ctx, step)
+		if s.iteration == s.maxIter() {
+			return Result{}, ErrIterations
 		}
-		switch {
-		case Stuck(err) && v.optimal:
-			return s.finish(step), nil
-		case errors.Is(err, ErrStalled) && (s.age > 0 || len(s.memory) > 0):
-			s.memory, renew = nil, true
-		case err != nil:
+		if r.step == nil {
+			step = s.direction(step)
+		}
+		switch err := s.advance(ctx, step); {
+		case err == nil:
+			stalled, renew = false, s.shouldRenew() || s.age > 1 && s.looseness > 30 && s.curvature.Quality != Simplified
+		case !errors.Is(err, ErrStalled) || r.step != nil:
 			return Result{}, err
+		case !v.near && (s.age > 0 || len(s.memory) > 0):
+			s.memory, renew = nil, true
 		default:
-			renew = s.shouldRenew()
+			stalled = true
 		}
 	}
+}
+
+func (s *search) budget() float64 { return s.Tol*math.Abs(s.value) + s.problem.Rounding() }
+
+// prove tests the present point by the Curvature's Price. If that fails, and steering on is unlikely
+// to mend it, it turns to the exact Hessian.
+func (s *search) prove(ctx context.Context, v verdict, urgent bool) (ruling, error) {
+	if s.Rough {
+		return ruling{proven: v.near}, nil
+	}
+	if s.curvature.Price != nil {
+		price, err := s.curvature.Price(ctx, s.coef, s.grad, s.budget())
+		if err != nil {
+			return ruling{}, err
+		}
+		gap := price.Gap(0, s.budget())
+		if gap <= s.budget() && !price.Concave {
+			return ruling{proven: true, step: price.Step}, nil
+		}
+		const mostFailures, hopeless = 3, 1e10
+		s.failures++
+		s.looseness = max(s.looseness, 1.5*gap/v.excess)
+		if !urgent && !price.Concave && s.failures < mostFailures && s.looseness < hopeless {
+			return ruling{}, nil
+		}
+	}
+	s.looseness, s.least = 1, math.Inf(1)
+	none := make([]float64, len(s.coef))
+	n := newtonCG{
+		problem: s.problem, coef: s.coef, grad: slices.Clone(s.grad), penalty: Penalty{none, none}, size: math.Abs(s.value), budget: s.budget(),
+		precondition: func([]bool) (func([]float64), error) { return s.curvature.Solve, nil },
+	}
+	if ridge := s.problem.RidgeStrengths(); ridge != nil {
+		n.penalty.Ridge = ridge
+		for j, c := range s.coef {
+			n.grad[j] -= ridge[j] * c
+		}
+	}
+	r, err := n.run(ctx)
+	r.proven = r.proven || r.decrementOnly && v.noise
+	return r, err
 }
 
 func (s *search) maxIter() int {
@@ -113,7 +174,7 @@ func (s *search) maxIter() int {
 		return s.MaxIter
 	case s.Method == GradientDescent:
 		return 100_000
-	case s.Method == LBFGS || s.curvature.Slack > 10:
+	case s.Method == LBFGS || s.curvature.Quality == Simplified:
 		return 5000
 	}
 	return 300
@@ -131,7 +192,7 @@ func (s *search) shouldRenew() bool {
 		return true
 	case s.firstOrder():
 		return stale > 1 && age >= 10+cost
-	case cost <= 2 && s.curvature.Slack == 1:
+	case cost <= 2 && s.curvature.Quality == AllRows:
 		return stale > 0.05
 	}
 	return stale > ReachStale && age >= cost/2 || stale > 0.05 && age >= 3*cost+4
@@ -148,10 +209,13 @@ func (s *search) renew(ctx context.Context) (err error) {
 		}
 	}
 	if s.curvature.Solve == nil {
-		s.curvature = Curvature{Solve: s.solveDiagonal, Slack: diagonalSlack, Cost: 4}
+		s.curvature = Curvature{Solve: s.solveDiagonal, Quality: Simplified, Slack: diagonalSlack, Cost: 4}
 	}
-	if s.curvature.Slack < 10 && !s.firstOrder() {
+	if s.curvature.Quality != Simplified && !s.firstOrder() {
 		s.memory = nil // It knows less than the new estimate does.
+	}
+	if s.curvature.Quality != Simplified {
+		s.looseness = 1
 	}
 	s.madeAt, s.age = s.coef, 0
 	return nil
@@ -159,35 +223,51 @@ func (s *search) renew(ctx context.Context) (err error) {
 
 func (s *search) solveDiagonal(x []float64) { s.diagonal.Solve(x, nil) }
 
-type verdict struct{ near, optimal, polished, runaway bool }
+// A verdict is what the estimate of the Newton step says about the present point.
+type verdict struct {
+	excess, reach           float64 // The excess includes the Slack.
+	near, settled, polished bool
+	idle                    bool // The excess has stopped falling.
+	noise                   bool // It has done so where all is rounding. A far outlier can still keep the reach large.
+	runaway                 bool
+}
 
-// judge returns the best estimate of the Newton step, and what it says about the present point.
-func (s *search) judge() ([]float64, verdict) {
-	memory := s.memory
-	if s.firstOrder() && s.curvature.Slack < 10 {
+// judge returns the best estimate of the Newton step, and its verdict.
+func (s *search) judge(ctx context.Context) (step []float64, v verdict, err error) {
+	memory, quality := s.memory, s.curvature.Quality
+	if s.firstOrder() && quality != Simplified {
 		memory = nil
 	}
-	step := memory.direction(s.grad, s.curvature.Solve, s.curvature.Slack > 2)
-	excess, reach, size := -s.curvature.Slack*linalg.Dot(step, s.grad)/2, s.problem.Reach(step), math.Abs(s.value)
-	if s.curvature.Slack == diagonalSlack && s.diagonal.Ridge != nil {
-		if bound := s.diagonal.excessBound(s.grad); bound < excess {
-			excess = bound
+	step = memory.direction(s.grad, s.curvature.Solve, quality >= SmallSample)
+	estimate, size := -linalg.Dot(step, s.grad)/2, math.Abs(s.value)
+	if v.excess, v.reach = s.curvature.Slack*estimate, s.problem.Reach(step); s.curvature.Doubtful && !s.Rough {
+		if v.reach, err = s.problem.ExactReach(ctx, step); err != nil {
+			return nil, v, err
 		}
 	}
-	if s.since++; excess < s.least/2 {
-		s.least, s.since = excess, 0
+	if s.curvature.Price == nil && s.diagonal != nil && s.diagonal.Ridge != nil {
+		if bound := 1.2 * s.diagonal.excessBound(s.grad); bound < v.excess {
+			v.excess = bound
+		}
+	}
+	if s.Rough {
+		v.excess = estimate
+	}
+	if s.since++; estimate < s.least/2 {
+		s.least, s.since = estimate, 0
 	}
 	patience := 4.0
-	if s.firstOrder() || s.curvature.Slack > 10 {
+	if s.firstOrder() || quality == Simplified {
 		patience = 50 + float64(s.iteration)/4
 	}
-	v := verdict{near: excess <= s.Tol*size+s.problem.Rounding() || reach <= reachNothing}
-	// A far outlier with no curvature left can keep the reach large when all else is rounding.
-	noise := s.since > patience && excess <= 1e-24*size
-	v.optimal = v.near && (!s.Settle || !s.curvature.Singular && (reach <= reachSettled || noise))
-	v.polished = excess <= polished*size && reach <= reachPolished || reach <= reachNothing || s.since > patience
-	v.runaway = s.Settle && reach >= reachRunaway && excess <= 1e-3*math.Abs(s.first) && (s.age == 0 || s.iteration%4 == 0) && s.iteration > 2
-	return step, v
+	nothing := v.reach <= etaRounding(s.problem, s.coef)
+	v.idle = s.since > patience
+	v.noise = v.idle && estimate <= 1e-24*size
+	v.near = s.looseness*v.excess <= s.budget() || nothing
+	v.settled = !s.Settle || !s.curvature.Singular && (v.reach <= reachSettled || v.noise)
+	v.polished = estimate <= polished*size && v.reach <= reachPolished || nothing || v.idle
+	v.runaway = s.Settle && v.reach >= reachRunaway && estimate <= 1e-3*math.Abs(s.first) && (s.age == 0 || s.iteration%4 == 0) && s.iteration > 2
+	return step, v, nil
 }
 
 func (s *search) ask(direction []float64, last bool) error {
@@ -197,18 +277,23 @@ func (s *search) ask(direction []float64, last bool) error {
 	return s.Diverging(direction, last)
 }
 
-func (s *search) advance(ctx context.Context, step []float64) error {
+// direction is where the method goes, given the estimate of the Newton step.
+func (s *search) direction(newton []float64) []float64 {
 	switch s.Method {
 	case LBFGS:
-		step = s.memory.direction(s.grad, s.solveDiagonal, true)
+		return s.memory.direction(s.grad, s.solveDiagonal, true)
 	case GradientDescent:
-		step = s.descent()
+		return s.descent()
 	}
+	return newton
+}
+
+func (s *search) advance(ctx context.Context, step []float64) error {
 	slope := linalg.Dot(step, s.grad)
 	if !(slope < 0) {
 		return ErrStalled
 	}
-	next, err := backtrack(s.point, slope, s.problem.Rounding(), func(share float64) (point, error) {
+	next, err := backtrack(s.problem, s.point, slope, func(share float64) (point, error) {
 		return evaluate(ctx, s.problem, plus(s.coef, share, step))
 	})
 	if err != nil {
@@ -239,11 +324,14 @@ func (s *search) descent() []float64 {
 	return step
 }
 
-// finish takes the step that was computed for the test, where it is too short to need checking.
-func (s *search) finish(step []float64) Result {
-	r := Result{Coef: s.coef, Evaluated: s.coef, Objective: s.value, Iterations: s.iteration}
-	if s.curvature.Slack < 10 && s.problem.Reach(step) <= 0.1 {
-		r.Coef, r.Objective = plus(s.coef, 1, step), s.value+linalg.Dot(step, s.grad)/2
+// finish takes a last step if the proof covers it, or if the estimated one is too short to do harm.
+func (s *search) finish(r ruling, estimated []float64, v verdict) Result {
+	result, step := Result{Coef: s.coef, Evaluated: s.coef, Objective: s.value, Iterations: s.iteration}, r.step
+	if v.reach <= reachHarmless || s.Rough && s.curvature.Quality != Simplified && v.reach <= 0.1 {
+		step = estimated
 	}
-	return r
+	if step != nil {
+		result.Coef, result.Objective = plus(s.coef, 1, step), s.value+linalg.Dot(step, s.grad)/2
+	}
+	return result
 }

@@ -8,32 +8,60 @@ import (
 	"github.com/glmx/glmx/internal/linalg"
 )
 
-// A Problem is a smooth objective.
-type Problem interface {
+// A Prover is a smooth objective, with what it takes to prove a point optimal.
+type Prover interface {
 	// Eval returns the objective at coef, and overwrites grad. Outside its domain it is not finite.
 	Eval(ctx context.Context, grad, coef []float64) (float64, error)
-	// Curvature estimates the Hessian at coef.
-	Curvature(ctx context.Context, coef []float64) (Curvature, error)
 	// Diagonal returns the Hessian's diagonal at coef.
 	Diagonal(ctx context.Context, coef []float64) (*Diagonal, error)
-	// Reach measures a step by how much it changes the rows: one that reaches 1 can change a row's
-	// curvature by a factor of e.
+	// HessianTimes multiplies v by the exact Hessian at coef, without any ridge.
+	HessianTimes(ctx context.Context, coef, v []float64) ([]float64, error)
+	// PriceNewton prices the dual point that a step gives under that Hessian.
+	PriceNewton(ctx context.Context, coef, step []float64) (Price, error)
+	// Reach estimates how much a step changes the rows: one that reaches 1 can change a row's
+	// curvature by a factor of e. It is far too high where columns are nearly dependent.
 	Reach(step []float64) float64
+	// ExactReach asks the rows.
+	ExactReach(ctx context.Context, step []float64) (float64, error)
 	// Rounding is the absolute error that the objective can carry.
 	Rounding() float64
 }
 
-// A Curvature is an estimate H of the Hessian.
+// A Problem is an objective for [Minimize].
+type Problem interface {
+	Prover
+	// Curvature estimates the Hessian at coef.
+	Curvature(ctx context.Context, coef []float64) (Curvature, error)
+	// RidgeStrengths are part of the objective. They are nil if there are none.
+	RidgeStrengths() []float64
+}
+
+// A Curvature is an estimate H of the Hessian. It steers, and only its Price can end a search.
 type Curvature struct {
 	// Solve overwrites x with H⁻¹x. If it is nil, the problem's Diagonal is all that there is.
 	Solve func(x []float64)
-	// Slack is how many times the true excess may exceed the one that H predicts: 1 if H is exact.
+	// Price bounds the excess at any later point, ridge included. It may stop at the first bound within the budget.
+	Price   func(ctx context.Context, coef, grad []float64, budget float64) (Price, error)
+	Quality Quality
+	// Slack guesses how many times the Price will exceed the excess that H predicts. It only says when to ask.
 	Slack float64
-	// Cost is the price of making it, in evaluations.
+	// Cost is the work of making it, in evaluations.
 	Cost float64
-	// Singular says that some direction has no curvature left that rounding lets one see.
-	Singular bool
+	// Doubtful says that columns are nearly dependent, and Singular that some direction has no
+	// curvature left that rounding lets one see.
+	Doubtful, Singular bool
 }
+
+// A Quality says how near an estimate of the Hessian is.
+type Quality int
+
+// The qualities, from the best.
+const (
+	AllRows     Quality = iota
+	LargeSample         // Of many rows for each coefficient.
+	SmallSample
+	Simplified // It has a simpler form than the Hessian.
+)
 
 // A Method chooses directions. All of them stop by the same test.
 type Method string
@@ -56,6 +84,8 @@ type Options struct {
 	Tol     float64 // Bound on the objective's relative excess over its minimum.
 	MaxIter int     // Zero chooses by the method.
 
+	// Rough ends on an estimate, with no proof. It is for a point that another search will start from.
+	Rough bool
 	// Settle also requires that a further step barely moves any row. Without a penalty, a
 	// coefficient that rests on a few rows hardly shows in the objective.
 	Settle bool
@@ -71,7 +101,7 @@ type Options struct {
 // A Result is where a search ended.
 type Result struct {
 	Coef       []float64
-	Evaluated  []float64 // The point that passed the test. Coef is one tiny step further.
+	Evaluated  []float64 // The point that passed the test. Coef may be a tiny step further.
 	Objective  float64
 	Iterations int
 }
@@ -88,6 +118,9 @@ func Failed(err error) bool { return errors.Is(err, ErrStart) || Stuck(err) }
 
 // Stuck reports whether a search started and then failed.
 func Stuck(err error) bool { return errors.Is(err, ErrIterations) || errors.Is(err, ErrStalled) }
+
+// etaRounding is the reach that is lost in computing eta at coef.
+func etaRounding(p Prover, coef []float64) float64 { return min(1e-13+1e-15*p.Reach(coef), 1e-7) }
 
 func difference(a, b []float64) []float64 {
 	d := make([]float64, len(a))

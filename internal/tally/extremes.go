@@ -32,15 +32,46 @@ func (s *Set) NearestZero(ctx context.Context, coef []float64) (anyRow, atEdge f
 	return -a.Max[0], -a.Max[1], nil
 }
 
+// moves returns what a step adds to each output's eta, in the rows whose weight is not zero.
+func (p *Part) moves(ctx context.Context, step, weights []float64) (moves [][]float64, err error) {
+	moves = make([][]float64, len(step)/p.X.Columns)
+	for k := 0; err == nil && k < len(moves); k++ {
+		moves[k], err = p.X.TimesWhere(ctx, step[k*p.X.Columns:][:p.X.Columns], weights)
+	}
+	return moves, err
+}
+
+type reach struct{ Step []float64 }
+
+func (q reach) answer(ctx context.Context, p *Part) (Answer, error) {
+	moves, err := p.moves(ctx, q.Step, p.Weight)
+	most := 0.0
+	for _, output := range moves {
+		for i, move := range output {
+			if p.Weight[i] > 0 {
+				most = max(most, math.Abs(move))
+			}
+		}
+	}
+	return Answer{Max: []float64{most}}, err
+}
+
+// ExactReach returns the most that a step, for one output or more, changes eta in any row.
+func (s *Set) ExactReach(ctx context.Context, step []float64) (float64, error) {
+	a, err := s.ask(ctx, reach{step})
+	if err != nil {
+		return 0, err
+	}
+	return a.Max[0], nil
+}
+
 type movement struct{ Directions [][]float64 }
 
 func (q movement) answer(ctx context.Context, p *Part) (a Answer, err error) {
 	for _, direction := range q.Directions {
-		moves := make([][]float64, p.Outputs)
-		for k := range moves {
-			if moves[k], err = p.X.Times(ctx, direction[k*p.X.Columns:][:p.X.Columns]); err != nil {
-				return a, err
-			}
+		moves, err := p.moves(ctx, direction, p.Weight)
+		if err != nil {
+			return a, err
 		}
 		gain, harm := p.gainAndHarm(moves)
 		a.Max = append(a.Max, gain, harm)

@@ -27,9 +27,17 @@ func (s *Set) Gram(ctx context.Context, q Gram) (linalg.Matrix, error) {
 // GramOnDevice reports whether Gram matrices are known to be made on a GPU.
 func (s *Set) GramOnDevice() bool { return s.Resident != nil && s.Resident.GramOnDevice() }
 
+func (q Gram) isOnDevice(p *Part) bool {
+	return p.GramOnDevice() && (q.Kind == Prior || q.Kind == Steering && p.Outputs == 1)
+}
+
+func (q Gram) isThinned(p *Part) bool {
+	return q.isOnDevice(p) && q.Share > 0 && !p.IsThinned() && !p.X.HasRareRows()
+}
+
 func (q Gram) answer(ctx context.Context, p *Part) (Answer, error) {
 	compute := q.onHost
-	if p.GramOnDevice() && (q.Kind == Prior || q.Kind == Steering && p.Outputs == 1) {
+	if q.isOnDevice(p) {
 		compute = q.onDevice
 	}
 	gram, err := compute(ctx, p)
@@ -41,7 +49,7 @@ func (q Gram) answer(ctx context.Context, p *Part) (Answer, error) {
 
 func (q Gram) onDevice(ctx context.Context, p *Part) (linalg.Matrix, error) {
 	o, scale := p.Objective, 1.0
-	if q.Share > 0 && !p.IsThinned() && !p.X.HasRareRows() {
+	if q.isThinned(p) {
 		if p.thinned == nil {
 			p.thinned = p.Thinned()
 		}
@@ -61,20 +69,59 @@ func (q Gram) onDevice(ctx context.Context, p *Part) (linalg.Matrix, error) {
 	return gram, nil
 }
 
+// A weighting is what a Gram matrix made of each row.
+type weighting struct {
+	of      Gram
+	theta   float64
+	weights []float64   // Inflated in a sample, and zero outside it. Between classes they multiply the curvature at eta.
+	eta     [][]float64 // Only for several outputs.
+}
+
+// weigh returns the weighting that the question's answer uses.
+func (q Gram) weigh(ctx context.Context, p *Part) (w weighting, err error) {
+	w = weighting{of: q, theta: p.Theta, weights: p.Weight}
+	if q.isBetweenClasses(p) {
+		w.eta, err = p.Eta(ctx, q.Coef)
+	} else {
+		w.weights, err = q.own(ctx, p)
+	}
+	if err != nil {
+		return w, err
+	}
+	var chosen sample
+	if q.isThinned(p) {
+		chosen = thinnedRows(p.X.Rows)
+	} else if !q.isOnDevice(p) {
+		chosen, err = p.draw(ctx, w.weights, q.Share*float64(p.X.Rows))
+	}
+	w.weights = chosen.apply(w.weights)
+	return w, err
+}
+
+// recall is weigh, unless this was the part's last Hessian.
+func (q Gram) recall(ctx context.Context, p *Part) (weighting, error) {
+	if w := p.lastHessian; w.of.Kind == q.Kind && w.of.Share == q.Share && w.theta == p.Theta && slices.Equal(w.of.Coef, q.Coef) {
+		return w, nil
+	}
+	return q.weigh(ctx, p)
+}
+
+func (q Gram) isBetweenClasses(p *Part) bool {
+	return p.Outputs > 1 && q.Kind != Prior && q.Kind != Minorant
+}
+
 func (q Gram) onHost(ctx context.Context, p *Part) (linalg.Matrix, error) {
-	rows := q.Share * float64(p.X.Rows)
-	if p.Outputs > 1 && q.Kind != Prior {
-		return q.inBlocks(ctx, p, rows)
-	}
-	weights, err := q.own(ctx, p, 0)
+	w, err := q.weigh(ctx, p)
 	if err != nil {
 		return linalg.Matrix{}, err
 	}
-	chosen, err := p.draw(ctx, weights, rows)
-	if err != nil {
-		return linalg.Matrix{}, err
+	if q.Kind == Steering || q.Kind == Observed || q.Kind == ObservedSize {
+		p.lastHessian = w
 	}
-	return p.X.Gram(ctx, chosen.apply(weights), q.Set)
+	if q.isBetweenClasses(p) {
+		return q.inBlocks(ctx, p, q.Share*float64(p.X.Rows))
+	}
+	return p.X.Gram(ctx, w.weights, q.Set)
 }
 
 // ColumnsOf returns the columns that the given coefficients belong to, ascending.
@@ -129,17 +176,14 @@ func (q Gram) inBlocks(ctx context.Context, p *Part, rows float64) (h linalg.Mat
 	return h, nil
 }
 
-type moments struct {
-	Weights
-	Outputs int
-}
+type moments struct{ Weights }
 
 func (q moments) answer(ctx context.Context, p *Part) (a Answer, err error) {
-	for k := range q.Outputs {
-		weights, err := q.own(ctx, p, k)
-		if err != nil {
-			return a, err
-		}
+	byOutput, err := q.diagonal(ctx, p)
+	if err != nil {
+		return a, err
+	}
+	for _, weights := range byOutput {
 		sums, squares, err := p.X.Moments(ctx, weights)
 		if err != nil {
 			return a, err
@@ -151,11 +195,7 @@ func (q moments) answer(ctx context.Context, p *Part) (a Answer, err error) {
 
 // Moments returns the mean of wx and of wx² for each coefficient, or for each column under prior weights.
 func (s *Set) Moments(ctx context.Context, w Weights) (means, squares []float64, err error) {
-	q := moments{w, s.Outputs}
-	if w.Kind == Prior {
-		q.Outputs = 1
-	}
-	both, err := s.mean(ctx, q)
+	both, err := s.mean(ctx, moments{w})
 	for pair := range slices.Chunk(both, 2*s.X.Columns) {
 		means, squares = append(means, pair[:s.X.Columns]...), append(squares, pair[s.X.Columns:]...)
 	}
@@ -168,7 +208,7 @@ type gramTimes struct {
 }
 
 func (q gramTimes) answer(ctx context.Context, p *Part) (Answer, error) {
-	weights, err := q.own(ctx, p, 0)
+	weights, err := q.own(ctx, p)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -179,4 +219,23 @@ func (q gramTimes) answer(ctx context.Context, p *Part) (Answer, error) {
 // GramTimes returns the mean XᵀWX·v for one output, without forming the matrix, and so without its rounding.
 func (s *Set) GramTimes(ctx context.Context, w Weights, v []float64) ([]float64, error) {
 	return s.mean(ctx, gramTimes{w, v})
+}
+
+type hessianTimes struct{ Coef, V []float64 }
+
+func (q hessianTimes) answer(ctx context.Context, p *Part) (Answer, error) {
+	product, err := p.HessianTimes(ctx, q.Coef, q.V)
+	return Answer{Sum: product}, err
+}
+
+// HessianTimes multiplies v by the objective's exact Hessian at coef.
+func (s *Set) HessianTimes(ctx context.Context, coef, v []float64) ([]float64, error) {
+	return s.mean(ctx, hessianTimes{coef, v})
+}
+
+// ExpectProducts says that [Set.HessianTimes] will be called.
+func (s *Set) ExpectProducts() {
+	if s.Resident != nil {
+		s.Resident.ExpectProducts()
+	}
 }

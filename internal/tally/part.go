@@ -17,11 +17,13 @@ type Part struct {
 	// OwnsX has Free release the matrix too.
 	OwnsX bool
 
-	rarity     []float64
-	haveRarity bool
-	thinned    *objective.Objective
-	means      struct{ at, values []float64 }
-	seen       struct { // The last view of the part.
+	rarity      []float64
+	haveRarity  bool
+	thinned     *objective.Objective
+	lastHessian weighting // Kept for the [Dual] that will follow it.
+	lastDual    struct{ coef, weights, moves []float64 }
+	means       struct{ at, values []float64 }
+	seen        struct { // The last view of the part.
 		through View
 		part    *Part
 	}

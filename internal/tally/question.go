@@ -15,7 +15,8 @@ type Question interface {
 
 func init() {
 	for _, value := range []any{
-		census{}, pass{}, slopeSquares{}, Gram{}, moments{}, gramTimes{}, clusterScores{}, Pearson{}, Likelihood{}, thetaScore{},
+		census{}, pass{}, slopeSquares{}, Gram{}, moments{}, gramTimes{}, hessianTimes{}, Dual{}, reach{},
+		clusterScores{}, Pearson{}, Likelihood{}, thetaScore{},
 		edge{}, movement{}, ranges{}, viewed{}, Constant{}, Augmented{},
 	} {
 		gob.Register(value)

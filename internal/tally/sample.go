@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
 )
@@ -29,6 +30,25 @@ func (s sample) apply(weights []float64) []float64 {
 		inflated[d.row] = weights[d.row] * d.inflation
 	}
 	return inflated
+}
+
+// thinnedRows is the sample that a thinned graph sees.
+func thinnedRows(rows int) (s sample) {
+	for i := range rows {
+		if i%design.ThinPeriod < design.ThinRun {
+			s = append(s, drawn{i, design.ThinPeriod / design.ThinRun})
+		}
+	}
+	return s
+}
+
+// MostInflation bounds the inverse of any row's chance in a sample of the given share: draw gives
+// each a tenth of an even chance, times a rarity of at least a half.
+func MostInflation(share float64) float64 {
+	if share == 0 {
+		return 1
+	}
+	return 20 / share
 }
 
 // Neighbours is how many rows are drawn together, since they come from memory together.

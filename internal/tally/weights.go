@@ -22,6 +22,11 @@ const (
 	Steering
 	// Observed weights are the curvature as it is.
 	Observed
+	// ObservedSize weights are its magnitude.
+	ObservedSize
+	// Minorant weights go with columns, like prior ones. Each row of a multinomial model has the largest
+	// multiple of Shares that its probabilities hold, so that its curvature is at least that of the multiple.
+	Minorant
 	// Live weights are like the curvature, with the row's own weight wherever that has not faded
 	// below Faded, and zero where it has.
 	Live
@@ -31,10 +36,11 @@ const (
 
 // Weights are the W of XᵀWX.
 type Weights struct {
-	Kind  Kind
-	Coef  []float64
-	Faded float64
-	Root  linalg.Matrix // As for [Part.Leverage].
+	Kind   Kind
+	Coef   []float64
+	Faded  float64
+	Shares []float64
+	Root   linalg.Matrix // As for [Part.Leverage].
 }
 
 // of returns a function that gives the weights between output l and each output from l on.
@@ -44,6 +50,10 @@ func (w Weights) of(ctx context.Context, p *Part) (func(l int) ([][]float64, err
 		return func(int) ([][]float64, error) { return [][]float64{p.Weight}, nil }, nil
 	case Steering:
 		return func(l int) ([][]float64, error) { return p.steering(ctx, w.Coef, l) }, nil
+	case ObservedSize:
+		return func(l int) ([][]float64, error) { return magnitudes(p.ByRow(ctx, w.Coef, objective.Observed, l)) }, nil
+	case Minorant:
+		return func(int) ([][]float64, error) { return p.minorant(ctx, w.Coef, w.Shares) }, nil
 	case Observed:
 		return func(l int) ([][]float64, error) { return p.ByRow(ctx, w.Coef, objective.Observed, l) }, nil
 	case Live:
@@ -52,25 +62,47 @@ func (w Weights) of(ctx context.Context, p *Part) (func(l int) ([][]float64, err
 	return w.scores(ctx, p)
 }
 
-// own returns the weights between an output and itself.
-func (w Weights) own(ctx context.Context, p *Part, output int) ([]float64, error) {
+// own returns the weights of a model with one output, or those that go with columns.
+func (w Weights) own(ctx context.Context, p *Part) ([]float64, error) {
 	of, err := w.of(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	weights, err := of(output)
+	weights, err := of(0)
 	if err != nil {
 		return nil, err
 	}
-	return weights[output], nil
+	return weights[0], nil
+}
+
+// diagonal returns prior weights, or each output's curvature with itself. A softmax's is p(1-p), which
+// follows from its slope, so that many classes need only one call.
+func (w Weights) diagonal(ctx context.Context, p *Part) ([][]float64, error) {
+	if p.Outputs == 1 || w.Kind == Prior {
+		own, err := w.own(ctx, p)
+		return [][]float64{own}, err
+	}
+	slopes, err := p.ByRow(ctx, w.Coef, objective.Slope, 0)
+	for _, class := range slopes {
+		for i, slope := range class {
+			if size := math.Abs(slope); size > 0 {
+				class[i] = size * max(0, 1-size/p.Weight[i])
+			}
+		}
+	}
+	return slopes, err
 }
 
 func (p *Part) steering(ctx context.Context, coef []float64, output int) ([][]float64, error) {
-	curvature, err := p.ByRow(ctx, coef, objective.Expected, output)
-	if err == nil && p.Family.Custom {
-		for i, h := range curvature[0] {
-			curvature[0][i] = math.Abs(h)
-		}
+	if p.Family.Custom {
+		return magnitudes(p.ByRow(ctx, coef, objective.Observed, output))
+	}
+	return p.ByRow(ctx, coef, objective.Expected, output)
+}
+
+func magnitudes(curvature [][]float64, err error) ([][]float64, error) {
+	for i := 0; err == nil && i < len(curvature[0]); i++ {
+		curvature[0][i] = math.Abs(curvature[0][i])
 	}
 	return curvature, err
 }

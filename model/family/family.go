@@ -81,6 +81,23 @@ func (s *Spec) Canonical() bool {
 		s.Link == link.Identity && s.Name == "gaussian")
 }
 
+// Steepness bounds the slope in eta of the logarithm of a row's curvature, wherever that has not
+// underflowed. For a link with units, eta counts in those of the response. Where the loss is not
+// convex there is no such bound, and this only gives the scale.
+func (s *Spec) Steepness() float64 {
+	switch {
+	case s.Link == link.Identity && s.Name == "gaussian":
+		return 0
+	case s.Link == link.Probit:
+		return 39 // The slope is about eta.
+	case s.Link == link.CLogLog:
+		return 745 // It is about exp(eta).
+	case s.Link == link.Logit || s.Canonical():
+		return 1
+	}
+	return max(2, s.Power-1)
+}
+
 // Runaway returns the way in which eta can grow without the loss of a row with response y ever
 // rising: 1 for up, -1 for down, 0 for neither or not known. Rows that all can are separated.
 func (s *Spec) Runaway(y float64) float64 {

@@ -1,0 +1,96 @@
+package optimum
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/tally"
+)
+
+// steepness bounds the rate at which the logarithm of a row's curvature changes with eta.
+func (p *Problem) steepness() float64 { return p.Family.Steepness() / p.unit }
+
+// price asks the rows what a dual point costs.
+func (p *Problem) price(ctx context.Context, dual tally.Dual) (solve.Price, error) {
+	cost, err := p.DualCost(ctx, dual)
+	price := solve.Price{Quadratic: cost.Quadratic, Concave: cost.Concave, Shift: func(j int) float64 {
+		if _, free := slices.BinarySearch(p.Free, j); !free && len(p.Free) < p.Size() {
+			return 0
+		}
+		return cost.Norm * math.Sqrt(p.X.MeanSquare[j%p.X.Columns]*float64(p.X.Rows)) // By Cauchy and Schwarz.
+	}}
+	if cost.Strain > 0 {
+		price.Strain = cost.Strain * p.steepness()
+	}
+	return price, err
+}
+
+// HessianTimes implements [solve.Prover].
+func (p *Problem) HessianTimes(ctx context.Context, coef, v []float64) ([]float64, error) {
+	product, err := p.Set.HessianTimes(ctx, coef, v)
+	if err == nil {
+		p.restrict(product)
+	}
+	return product, err
+}
+
+// PriceNewton implements [solve.Prover].
+func (p *Problem) PriceNewton(ctx context.Context, coef, step []float64) (solve.Price, error) {
+	return p.price(ctx, tally.Dual{Hessian: tally.Gram{Weights: tally.Weights{Kind: tally.Observed, Coef: coef}}, Coef: coef, Step: step})
+}
+
+// denseHessian is a factored Hessian, and the question that made it.
+type denseHessian struct {
+	tally.Gram
+	factor   *linalg.Cholesky
+	doubtful bool // Some pivot was.
+}
+
+// priceBy prices the dual point that a factored Hessian gives at coef.
+func (p *Problem) priceBy(ctx context.Context, h denseHessian, coef, grad []float64, budget float64) (solve.Price, error) {
+	if len(h.factor.Weak) > 0 {
+		return solve.NoPrice, nil
+	}
+	step := make([]float64, len(grad))
+	linalg.Axpy(step, -1, grad)
+	p.solver(h.factor.Solve)(step)
+	// On every row and with its signs, a Hessian that is positive definite vouches for itself.
+	exact := h.Share == 0 && h.Kind == tally.Observed
+	if exact || p.Family.Canonical() {
+		// No row's weight can exceed its curvature by more than this, which may spare a trip through them.
+		moved := slices.Clone(coef)
+		linalg.Axpy(moved, -1, h.Coef)
+		spread := p.steepness() * min(2, float64(p.Outputs)) // A softmax goes by differences.
+		excess := tally.MostInflation(h.Share) * math.Exp(spread*p.X.ReachBound(moved))
+		price := solve.Price{Quadratic: -excess * linalg.Dot(step, grad), Strain: excess * spread * p.X.ReachBound(step)}
+		if excess*(1+price.Strain) < 1.5 {
+			price.Step = step
+		}
+		if price.Gap(0, budget) <= budget {
+			return price, nil
+		}
+	}
+	price, err := p.price(ctx, tally.Dual{Hessian: h.Gram, Coef: coef, Step: step})
+	for j, ridge := range p.Ridge {
+		price.Quadratic += ridge * step[j] * step[j]
+	}
+	price.Concave = price.Concave && !exact
+	return price, err
+}
+
+// priceByObserved is for a link that is not canonical, where the Hessian that steers is only the
+// expected one. A sample of the observed one is made for the proof, unless products would cost less.
+func (p *Problem) priceByObserved(ctx context.Context, plan plan, coef, grad []float64, budget float64) (solve.Price, error) {
+	const productsOfATest = 12
+	if plan.cost > productsOfATest && p.X.Numbers() > 1<<20 {
+		return solve.NoPrice, nil
+	}
+	h, err := p.factor(ctx, p.hessianQuestion(tally.Observed, coef, p.Free, plan.rows))
+	if err != nil {
+		return solve.NoPrice, err
+	}
+	return p.priceBy(ctx, h, coef, grad, budget)
+}
