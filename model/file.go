@@ -83,7 +83,11 @@ func Read(r io.Reader) (*Model, error) {
 	m := new(Model)
 	err := json.Unmarshal(body, m)
 	if m.Sparse {
-		m.Terms = term.PlainTerms(m.Inputs)
+		indices := len(m.Inputs)
+		for _, offset := range m.Offsets {
+			offset.Inputs(func(input int) { indices = max(0, min(indices, input)) })
+		}
+		m.Terms = term.PlainTerms(m.Inputs[:indices])
 	}
 	if err == nil {
 		err = m.Prepare()

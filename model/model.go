@@ -25,7 +25,10 @@ type Model struct {
 
 	// Inputs are the raw values that scoring takes, in order.
 	Inputs []term.Input `json:"inputs"`
-	// Sparse says that the model was fitted on sparse rows, and its inputs are named by their indices.
+	// Raw is set in a model of table.Slices whose rows are not just the inputs. Scoring then takes those rows.
+	Raw *RawRow `json:"raw,omitempty"`
+	// Sparse says that the model was fitted on sparse rows. Its inputs are named by their indices,
+	// and those of any offset follow them.
 	Sparse bool `json:"sparse,omitempty"`
 	// Terms turn the inputs into columns.
 	Terms []term.Term `json:"terms"`
@@ -39,19 +42,33 @@ type Model struct {
 	// of one class and then the next. A column that earlier ones determine has zero.
 	Coef []float64 `json:"coef"`
 
+	// Dependence is set if the fit left some coefficients undetermined, and with them some rows.
+	Dependence *Dependence `json:"dependence,omitempty"`
+	// Side is 1 if the mean leaves its range where the linear predictor is below zero, and -1 if it does above.
+	Side float64 `json:"side,omitempty"`
+
 	// CovarianceRoot is a matrix R for which RᵀR is the covariance of the estimates, taken in the
 	// order of Summary.Coefficients. Each row leaves out its trailing zeros. It is nil when there
 	// are no standard errors, or more than [MaxSavedCovariance] coefficients.
 	CovarianceRoot [][]float64 `json:"covariance_root,omitempty"`
-	Summary        *Summary    `json:"summary,omitempty"`
+	// Subtracted counts the last rows of CovarianceRoot that take from the covariance, and do not add
+	// to it, as the overlap of two ways of clustering does.
+	Subtracted int      `json:"subtracted,omitempty"`
+	Summary    *Summary `json:"summary,omitempty"`
+	// Validation is the curve on which cross-validation chose the penalty.
+	Validation *Validation `json:"validation,omitempty"`
+	// Sketch identifies the rows of the fit, for train.Compare.
+	Sketch *Sketch `json:"sketch,omitempty"`
 
 	// Recipe holds the settings of the fit, for train.ConfigOf. Scoring does not use it.
 	Recipe json.RawMessage `json:"recipe,omitempty"`
 
-	widths []int // Of each term.
-	plain  bool  // Column j is input j.
-	levels []term.LevelIndex
-	ready  bool
+	widths  []int // Of each term.
+	plain   bool  // Column j is input j.
+	direct  bool  // And every row's linear predictor is just a dot product.
+	numeric bool  // No input has levels.
+	levels  []levelIndex
+	ready   bool
 }
 
 // MaxSavedCovariance is the most coefficients for which a model keeps their covariance.
@@ -74,6 +91,24 @@ type Response struct {
 
 // Multinomial reports whether the model has a linear predictor for each class.
 func (m *Model) Multinomial() bool { return m.Family == "multinomial" }
+
+// Binomial reports whether the mean is a probability: of the positive class, or of a trial's success.
+func (m *Model) Binomial() bool {
+	if m.Link == link.Log {
+		return m.Family == "binomial" || m.Family == "quasi-binomial"
+	}
+	return !m.Link.HasUnits() && !m.Multinomial()
+}
+
+// ByInput returns the model that takes a value for each input, even if this one takes raw rows.
+func (m *Model) ByInput() *Model {
+	if m.Raw == nil {
+		return m
+	}
+	own := *m
+	own.Raw = nil
+	return &own
+}
 
 // Plain reports whether the columns are just the inputs, in order, with no offset.
 func (m *Model) Plain() bool { return m.plain }
@@ -125,16 +160,14 @@ func (m *Model) Prepare() error {
 			return err
 		}
 	}
-	if err := errors.Join(m.checkResponse(), m.checkSummary(columns)); err != nil {
+	if err := errors.Join(m.checkResponse(), m.checkSummary(columns), m.checkRaw()); err != nil {
 		return err
 	}
-	m.levels = make([]term.LevelIndex, len(m.Inputs))
-	for i, input := range m.Inputs {
-		if input.Categorical() {
-			m.levels[i] = term.IndexLevels(input.Levels)
-		}
+	if m.Dependence != nil && len(m.Dependence.Coef) != columns {
+		return errors.New("the dependence does not match the columns")
 	}
-	m.ready = true
+	m.indexLevels()
+	m.direct, m.ready = m.plain && outputs == 1 && m.Raw == nil && m.Dependence == nil, true
 	return nil
 }
 
@@ -162,6 +195,9 @@ func (m *Model) checkSummary(columns int) error {
 		if listed = len(m.Summary.Coefficients); listed != columns*m.Outputs() && listed != columns*(m.Outputs()-1) {
 			return errors.New("the summary does not match the coefficients")
 		}
+	}
+	if m.Subtracted < 0 || m.Subtracted > len(m.CovarianceRoot) || m.Sketch != nil && !m.Sketch.fits(columns) {
+		return errors.New("the covariance or the sketch does not match the coefficients")
 	}
 	for _, row := range m.CovarianceRoot {
 		if len(row) > listed {

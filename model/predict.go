@@ -1,43 +1,51 @@
 package model
 
 import (
-	"fmt"
 	"math"
-	"reflect"
-	"strconv"
-	"strings"
-
-	"github.com/glmx/glmx/internal/words"
 )
 
-// Linear returns the linear predictor of a row, without allocating. The row x has a value for each
-// of m.Inputs: a number, or the index of a level (see [Model.Row]). The result is NaN if x has
-// the wrong length or a missing value, and for a multinomial model, which has [Model.Linears].
+// Linear returns the linear predictor of a row, without allocating. For a model of table.Slices, x is
+// a row as X has them, with the offset after it if there is one. For any other it has a value for
+// each of m.Inputs: a number, or the index of a level. [Model.Row] builds either kind.
+//
+// The result is NaN if the row has no prediction, for the reason that [Model.Check] gives, and for a
+// multinomial model, which has [Model.Linears].
 func (m *Model) Linear(x []float64) float64 {
+	if m.direct && m.ready && len(x) == len(m.Coef) {
+		return m.inRange(m.Intercept[0] + dot(x, m.Coef))
+	}
 	if len(m.Intercept) != 1 {
 		return math.NaN()
 	}
-	if m.plain && m.ready && len(x) == len(m.Coef) {
-		return m.Intercept[0] + dot(x, m.Coef)
-	}
-	return m.linear(x, 0)
+	var one [1]float64
+	return m.Linears(one[:0], x)[0]
 }
 
 // Mean returns the expected response of a row.
 func (m *Model) Mean(x []float64) float64 { return m.Link.Mean(m.Linear(x)) }
 
-// Probability returns the probability of a binomial model's positive class, m.Classes[1].
-func (m *Model) Probability(x []float64) float64 { return m.Mean(x) }
+// Probability returns the probability of a binomial model's positive class, m.Classes[1]. It is NaN
+// for any other model.
+func (m *Model) Probability(x []float64) float64 {
+	if !m.Binomial() {
+		return math.NaN()
+	}
+	return m.Mean(x)
+}
 
 // Linears appends each of the row's linear predictors to dst.
 func (m *Model) Linears(dst, x []float64) []float64 {
+	x, room := m.inputsOf(x)
+	defer room.release()
+	determined := m.determines(x)
 	for k := range m.Intercept {
-		dst = append(dst, m.linear(x, k))
+		dst = append(dst, m.linear(x, k, determined))
 	}
 	return dst
 }
 
-// Probabilities appends the probability of each of m.Classes to dst.
+// Probabilities appends the probability of each of m.Classes to dst. A model that is neither binomial
+// nor multinomial gets two NaNs.
 func (m *Model) Probabilities(dst, x []float64) []float64 {
 	if !m.Multinomial() {
 		p := m.Probability(x)
@@ -69,8 +77,11 @@ func (m *Model) Class(x []float64) string {
 	best, top := "", math.Inf(-1)
 	switch {
 	case m.Multinomial():
+		x, room := m.inputsOf(x)
+		defer room.release()
+		determined := m.determines(x)
 		for k, class := range m.Classes {
-			if eta := m.linear(x, k); eta > top {
+			if eta := m.linear(x, k, determined); eta > top {
 				best, top = class, eta
 			}
 		}
@@ -84,10 +95,22 @@ func (m *Model) Class(x []float64) string {
 	return best
 }
 
-func (m *Model) linear(x []float64, output int) float64 {
-	if !m.ready || len(x) != len(m.Inputs) {
+func (m *Model) linear(x []float64, output int, determined bool) float64 {
+	if !determined {
 		return math.NaN()
 	}
+	return m.inRange(m.unchecked(x, output))
+}
+
+// inRange turns a linear predictor that is infinite, or on the wrong side, into NaN.
+func (m *Model) inRange(eta float64) float64 {
+	if !(m.Side*eta >= 0) || math.Abs(eta) > math.MaxFloat64 {
+		return math.NaN()
+	}
+	return eta
+}
+
+func (m *Model) unchecked(x []float64, output int) float64 {
 	eta := m.Intercept[output]
 	if m.plain {
 		return eta + dot(x, m.Coef[output*len(x):])
@@ -127,42 +150,4 @@ func dot(x, coef []float64) float64 {
 		s0 += x[i] * coef[i]
 	}
 	return (s0 + s1) + (s2 + s3)
-}
-
-// Level returns the index of a level of the given input, as a row holds it.
-func (m *Model) Level(input int, level string) (index int, ok bool) {
-	if input < 0 || input >= len(m.levels) {
-		return 0, false
-	}
-	return m.levels[input].Find(level)
-}
-
-// Row turns raw values, given by name, into a row for scoring. A value is a number, a string or a
-// bool, as decoded JSON has them. Names that the model does not use are ignored.
-func (m *Model) Row(values map[string]any) ([]float64, error) {
-	x := make([]float64, len(m.Inputs))
-	for i, input := range m.Inputs {
-		value := values[input.Name]
-		if value == nil {
-			return nil, fmt.Errorf("%s has no value", words.Quote(input.Name))
-		}
-		text := fmt.Sprint(value)
-		if v := reflect.ValueOf(value); v.CanFloat() {
-			text = strconv.FormatFloat(v.Float(), 'f', -1, v.Type().Bits())
-		}
-		if input.Categorical() {
-			level, ok := m.Level(i, text)
-			if !ok {
-				return nil, fmt.Errorf("%s has no level %s; %s", words.Quote(input.Name), words.Quote(text), words.Suggest(text, input.Levels))
-			}
-			x[i] = float64(level)
-			continue
-		}
-		number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-		if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-			return nil, fmt.Errorf("%s is %s, which is not a finite number", words.Quote(input.Name), words.Quote(text))
-		}
-		x[i] = number
-	}
-	return x, nil
 }

@@ -26,7 +26,9 @@ type Summary struct {
 
 	// Vcov is the kind of standard error: model, hc0, hc1, hc3, cluster or none.
 	Vcov string `json:"vcov"`
-	// Statistic is "z", or "t" where the dispersion is estimated.
+	// Clusters are the ways in which errors are clustered.
+	Clusters []Cluster `json:"clusters,omitempty"`
+	// Statistic is "z", or "t" where the dispersion is estimated or errors are clustered.
 	Statistic string  `json:"statistic"`
 	Level     float64 `json:"level"` // Of the intervals.
 	Profiled  bool    `json:"profiled,omitempty"`
@@ -47,6 +49,41 @@ type Summary struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
+// A Cluster is a column that groups the rows, and the number of its groups.
+type Cluster struct {
+	Name  string `json:"name"`
+	Count int    `json:"count"`
+}
+
+// A Validation is the result of cross-validation.
+type Validation struct {
+	LambdaMin float64   `json:"lambda_min"` // The strength with the least mean deviance.
+	Lambda1SE float64   `json:"lambda_1se"` // The largest within a standard error of that.
+	Scores    []CVScore `json:"cv"`
+}
+
+// A CVScore is the weighted mean, over folds, of the held-out mean deviance at one strength.
+type CVScore struct {
+	Lambda       float64 `json:"lambda"`
+	MeanDeviance float64 `json:"mean_deviance"`
+	StdError     float64 `json:"std_error"`
+	NonZero      int     `json:"non_zero"` // Coefficients on all rows, intercepts apart.
+}
+
+// A Sketch is equal for fits to the same rows.
+type Sketch struct {
+	// Order is a hash of the responses and the weights in their places.
+	Order string `json:"order"`
+	// Means has each column's weighted mean product with a hash of the response, and Sizes its root mean
+	// square. A large fit with no standard errors has neither.
+	Means []float64 `json:"means,omitempty"`
+	Sizes []float64 `json:"sizes,omitempty"`
+}
+
+func (s *Sketch) fits(columns int) bool {
+	return len(s.Means) == len(s.Sizes) && (s.Means == nil || len(s.Means) == columns)
+}
+
 // Rows counts the rows of a fit or an evaluation.
 type Rows struct {
 	Used    int `json:"used"`
@@ -64,6 +101,7 @@ type Seconds struct {
 type Coefficient struct {
 	Class     string   `json:"class,omitempty"`
 	Name      string   `json:"name"`
+	Kind      string   `json:"kind,omitempty"` // Of a marginal effect: "slope" or "change".
 	Estimate  *float64 `json:"estimate"`
 	StdError  *float64 `json:"std_error"`
 	Statistic *float64 `json:"statistic"`
@@ -72,7 +110,7 @@ type Coefficient struct {
 	ConfHigh  *float64 `json:"conf_high"`
 }
 
-// A Test is a chi-squared test, or an F test where the dispersion is estimated.
+// A Test is a chi-squared test, or an F test where the dispersion is estimated or errors are clustered.
 type Test struct {
 	Name       string   `json:"name,omitempty"`
 	Kind       string   `json:"test"` // "chisq" or "F".
@@ -80,6 +118,7 @@ type Test struct {
 	DF         float64  `json:"df"`
 	DFResidual *float64 `json:"df_residual"` // The denominator's, of an F test.
 	PValue     float64  `json:"p_value"`
+	Wald       bool     `json:"wald,omitempty"` // It rests on the covariance, and not on the likelihood.
 }
 
 // Covariance returns the covariance matrix of the estimates, in the order of Summary.Coefficients,
@@ -91,10 +130,11 @@ func (m *Model) Covariance() [][]float64 {
 	covariance := make([][]float64, len(m.Summary.Coefficients))
 	for i := range covariance {
 		covariance[i] = make([]float64, len(covariance))
-		for _, row := range m.CovarianceRoot {
+		for k, row := range m.CovarianceRoot {
 			if i < len(row) {
+				scale := m.rootSign(k) * row[i]
 				for j, v := range row {
-					covariance[i][j] += row[i] * v
+					covariance[i][j] += scale * v
 				}
 			}
 		}
@@ -105,16 +145,25 @@ func (m *Model) Covariance() [][]float64 {
 // Variance returns the variance of a weighted sum of the estimates, with one weight for each of
 // Summary.Coefficients. It is zero if the model does not keep their covariance.
 func (m *Model) Variance(weights []float64) (variance float64) {
-	for _, row := range m.CovarianceRoot {
+	for k, row := range m.CovarianceRoot {
 		part := dot(row[:min(len(row), len(weights))], weights)
-		variance += part * part
+		variance += m.rootSign(k) * part * part
 	}
 	return variance
+}
+
+func (m *Model) rootSign(row int) float64 {
+	if row >= len(m.CovarianceRoot)-m.Subtracted {
+		return -1
+	}
+	return 1
 }
 
 // Columns appends the row's value in each column to dst, the intercept's first, so that they line
 // up with Summary.Coefficients of one class. It appends nothing if x has the wrong length.
 func (m *Model) Columns(dst, x []float64) []float64 {
+	x, room := m.inputsOf(x)
+	defer room.release()
 	if !m.ready || len(x) != len(m.Inputs) {
 		return dst
 	}

@@ -13,14 +13,15 @@ import (
 
 // Scored is a model's linear predictors on labelled rows.
 type Scored struct {
-	Model  *model.Model
+	Model  *model.Model  // It takes a value for each input.
 	Family family.Family // Needed only if it is a custom one.
 	Eta    [][]float64   // For each output, a value for each row.
 	Y      []float64     // The response: a number, a proportion, or the index of a class.
 	Weight []float64     // Zero for a row that is left out.
 	// Inputs holds, for those of the model's inputs that were asked for, a value for each row.
-	Inputs  map[int][]float64
-	Dropped int // Rows that lack a value.
+	Inputs   map[int][]float64
+	Dropped  int // Rows that lack a value.
+	Unscored int // Rows that the fit does not determine, or whose mean it puts outside its range.
 }
 
 // Evaluate scores the model on labelled rows, which are read and weighted as those of the fit were.
@@ -34,27 +35,46 @@ func Evaluate(ctx context.Context, m *model.Model, source table.Source, options 
 
 // Read scores labelled rows, and keeps the model's inputs at the given indices.
 func Read(ctx context.Context, m *model.Model, source table.Source, options Options, inputs ...int) (*Scored, error) {
+	return read(ctx, m, source, options, inputs, (*scanner).labelledAsFitted)
+}
+
+// A labelling reads the labels once the scan has ended. Gap marks the rows that lack a predictor.
+type labelling func(gap []bool) (*load.Labels, error)
+
+func (s *scanner) labelledAsFitted(f family.Spec) (labelling, error) {
+	return s.labelledBy(s.model.Response, f)
+}
+
+func (s *scanner) labelledBy(r model.Response, f family.Spec) (labelling, error) {
+	labeller, err := load.NewLabeller(s.Columns, &model.Model{Classes: s.model.Classes, Response: r}, f, r.Value == nil)
+	if err != nil {
+		return nil, err
+	}
+	return labeller.Read, nil
+}
+
+func read(ctx context.Context, m *model.Model, source table.Source, options Options, inputs []int, plan func(*scanner, family.Spec) (labelling, error)) (*Scored, error) {
 	s, err := open(ctx, m, source, options)
 	if err != nil {
 		return nil, err
 	}
 	defer s.reader.Close()
-	scored := &Scored{Model: m, Family: options.Family, Eta: make([][]float64, m.Outputs()), Inputs: map[int][]float64{}}
+	scored := &Scored{Model: s.model, Family: options.Family, Eta: make([][]float64, m.Outputs()), Inputs: map[int][]float64{}}
 	f, err := scored.family()
 	if err != nil {
 		f = family.Spec{Name: m.Family, Support: family.Real} // Enough to read the labels.
 	}
 	for _, j := range inputs {
-		if j < 0 || j >= len(s.requests) {
+		if j < s.sparse || j >= len(m.Inputs) {
 			return nil, fmt.Errorf("%s has no dense input %d", s.Header.Name, j)
 		}
 		scored.Inputs[j] = nil
 	}
-	labeller, err := load.NewLabeller(s.Columns, m, f, m.Response.Value == nil)
+	label, err := plan(s, f)
 	if err != nil {
 		return nil, err
 	}
-	var faults []fault
+	var remarks []remark
 	err = s.reader.Scan(ctx, s.Query, func(chunk *table.Chunk) (func() error, error) {
 		b, err := s.score(ctx, chunk)
 		if err != nil {
@@ -63,12 +83,12 @@ func Read(ctx context.Context, m *model.Model, source table.Source, options Opti
 		commit, err := s.Visit(ctx, chunk)
 		return func() error {
 			defer b.release()
-			faults = append(faults, b.faults...)
+			remarks = append(remarks, b.remarks...)
 			for k := range scored.Eta {
 				scored.Eta[k] = append(scored.Eta[k], b.eta[k]...)
 			}
 			for j, values := range scored.Inputs {
-				scored.Inputs[j] = append(values, b.inputs[j]...)
+				scored.Inputs[j] = append(values, b.inputs[j-s.sparse]...)
 			}
 			return commit()
 		}, err
@@ -78,24 +98,44 @@ func Read(ctx context.Context, m *model.Model, source table.Source, options Opti
 	} else if s.Rows == 0 {
 		return nil, fmt.Errorf("%s has no rows", s.Header.Name)
 	}
+	if err := s.weigh(scored, label, remarks); err != nil {
+		return nil, err
+	}
+	return scored, nil
+}
+
+// weigh labels the rows, and then deals with the remarks about those that are used.
+func (s *scanner) weigh(scored *Scored, label labelling, remarks []remark) error {
 	gap := make([]bool, s.Rows)
 	for i, eta := range scored.Eta[0] {
 		gap[i] = math.IsNaN(eta)
 	}
-	for _, f := range faults {
-		gap[f.row] = false
+	for _, r := range remarks {
+		gap[r.row] = gap[r.row] && r.kind == asReference
 	}
-	labels, err := labeller.Read(gap)
+	labels, err := label(gap)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, f := range faults {
-		if labels.Weight[f.row] > 0 {
-			return nil, f.explain()
+	var counts remarkCounts
+	for _, r := range remarks {
+		switch {
+		case labels.Weight[r.row] == 0:
+		case r.kind == fault:
+			return r.explain()
+		case r.kind != asReference:
+			labels.Weight[r.row] = 0
+			counts[r.kind]++
+		case !math.IsNaN(scored.Eta[0][r.row]):
+			counts[r.kind]++
 		}
 	}
-	scored.Y, scored.Weight, scored.Dropped = labels.Y, labels.Weight, labels.Count.Dropped
-	return scored, nil
+	counts.report(s.options)
+	scored.Y, scored.Weight, scored.Dropped, scored.Unscored = labels.Y, labels.Weight, labels.Count.Dropped, counts[undetermined]+counts[outOfRange]
+	if scored.Unscored == labels.Count.Used {
+		return fmt.Errorf("%s has no row that the model can predict; use rows like those of the fit", s.Header.Name)
+	}
+	return nil
 }
 
 func (s *Scored) family() (family.Spec, error) {

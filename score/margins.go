@@ -7,102 +7,108 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/model/term"
 	"github.com/glmx/glmx/table"
 )
 
-// Margins returns average marginal effects over labelled rows: for a number, the mean slope of the
-// expected response in it; for a level, the mean change from the reference level. A multinomial
-// model has one for each class's probability. Standard errors are by the delta method.
+// Margins returns average marginal effects on the expected response. A number gets its mean slope. A
+// level gets the mean change from the reference level, and a column of 0 and 1, or a step such as
+// I(x > 0), that from 0 to 1. A multinomial model has an effect on each class's probability. One that
+// the fit does not determine has no estimate. Standard errors are by the delta method.
+//
+// Rows are weighted as in the fit, but not by class. The response is not needed.
 func Margins(ctx context.Context, m *model.Model, source table.Source, options Options) ([]model.Coefficient, error) {
 	if m == nil || m.Sparse {
 		return nil, errors.New("marginal effects need a fitted model with named columns")
 	}
-	inputs, inTerms, curved := make([]int, len(m.Inputs)), make([]bool, len(m.Inputs)), make([]bool, len(m.Inputs))
+	inputs := make([]int, len(m.Inputs))
 	for j := range inputs {
 		inputs[j] = j
 	}
-	for _, part := range slices.Concat(m.Terms...) {
-		part.Inputs(func(j int) { inTerms[j], curved[j] = true, curved[j] || part.Value != nil && part.Value.Args != nil })
-	}
-	scored, err := Read(ctx, m, source, options, inputs...)
+	scored, err := read(ctx, m, source, options, inputs, (*scanner).labelledIfPossible)
 	if err != nil {
 		return nil, err
 	}
-	var changes []change
-	for j, input := range m.Inputs {
-		c := change{name: input.Name, input: j, touched: touchedBy(m, j)}
-		if inTerms[j] && !input.Categorical() {
-			c.step, c.curved = scored.smallStep(j), curved[j]
-			changes = append(changes, c)
-		}
-		for c.level = 1; c.level < len(input.Levels); c.level++ {
-			c.name = input.Name + "[" + input.Levels[c.level] + "]"
-			changes = append(changes, c)
-		}
+	if scored.Dropped > 0 {
+		options.note("dropped %s with a missing value", words.Count(scored.Dropped, "row"))
 	}
-	sums, err := scored.sumChanges(ctx, changes)
+	effects := effectsOf(m)
+	sums, err := scored.sumEffects(ctx, effects)
 	if err != nil {
 		return nil, err
 	}
-	var effects []model.Coefficient
+	var listed []model.Coefficient
+	var lacking []string
 	total := floats.Sum(scored.Weight)
-	for i, c := range changes {
-		effects = append(effects, sums.list(m, i, c, total)...)
-	}
-	return effects, nil
-}
-
-// A change moves one input of every row: by a small step each way, or from the reference to a level.
-type change struct {
-	name         string
-	input, level int
-	step         float64
-	touched      touched
-	curved       bool // Some term is a function of the input, which may not be defined at zero.
-}
-
-func (s *Scored) smallStep(input int) float64 {
-	var used []float64
-	for i, w := range s.Weight {
-		if w > 0 {
-			used = append(used, s.Inputs[input][i])
+	for i, e := range effects {
+		own := sums.list(m, i, e, total)
+		if listed = append(listed, own...); own[0].Estimate == nil {
+			lacking = append(lacking, e.name)
 		}
 	}
-	mean, spread := stat.PopMeanStdDev(used, nil)
-	return max(1e-5*spread, 1e-12*math.Abs(mean), 1e-150)
+	if lacking != nil {
+		options.note("no effect for %s: in some row it is not determined by the fit, is infinite, or takes the mean outside its range", words.List(lacking, 20))
+	}
+	return listed, nil
 }
 
-// ends returns the input's value before and after the change, and what to divide the difference by.
-func (c *change) ends(x float64) (ends [2]float64, divisor float64) {
-	if c.level > 0 {
-		return [2]float64{0, float64(c.level)}, 1
+// labelledIfPossible picks and weighs rows as the fit did, but for class weights, as far as the table has the columns for it.
+func (s *scanner) labelledIfPossible(f family.Spec) (labelling, error) {
+	has := func(name string) bool {
+		_, err := s.Header.Find(name)
+		return err == nil
 	}
-	step := c.step
-	if size := math.Abs(x); size > 0 && size < 1e4*step && c.curved {
-		step = 1e-4 * size // Keeps inside the domain of a logarithm.
+	r := s.model.Response
+	r.ClassWeights = nil
+	for _, name := range []*string{&r.Weights, &r.Freq} {
+		if *name != "" && !has(*name) {
+			s.options.note("there is no column %s, so the rows are not weighted by it", words.Quote(*name))
+			*name = ""
+		}
 	}
-	ends = [2]float64{x - step, x + step}
-	return ends, ends[1] - ends[0]
+	bare := model.Response{Value: &term.Expr{Op: term.OpNumber}, Weights: r.Weights, Freq: r.Freq}
+	if trials := r.Trials; trials != nil && trials.Op == term.OpInput && has(r.Columns[trials.Input]) {
+		bare.Columns, bare.Trials = []string{r.Columns[trials.Input]}, &term.Expr{Op: term.OpInput}
+	}
+	without, err := s.labelledBy(bare, family.Spec{Support: family.Real})
+	if err != nil || slices.ContainsFunc(r.Columns, func(name string) bool { return !has(name) }) {
+		return without, err
+	}
+	with, err := s.labelledBy(r, f)
+	return func(gap []bool) (*load.Labels, error) {
+		labels, err := with(slices.Clone(gap))
+		if errors.Is(err, load.ErrNoRows) { // The response's column is there, and empty.
+			return without(gap)
+		}
+		return labels, err
+	}, err
 }
 
-// list returns the effects of change i, one for each output.
-func (s *changeSums) list(m *model.Model, i int, c change, total float64) []model.Coefficient {
+// list returns effect i on each output.
+func (s *effectSums) list(m *model.Model, i int, e effect, total float64) []model.Coefficient {
 	listed := make([]model.Coefficient, m.Outputs())
 	for k := range listed {
-		if listed[k] = (model.Coefficient{Name: c.name, Estimate: infer.Number(*s.effects.At(i, k) / total)}); m.Multinomial() {
-			listed[k].Class = m.Classes[k]
+		c := &listed[k]
+		*c = model.Coefficient{Name: e.name, Kind: "change", Estimate: infer.Number(*s.effects.At(i, k) / total)}
+		if e.moves == nil {
+			c.Kind = "slope"
 		}
-		if m.CovarianceRoot != nil && listed[k].Estimate != nil {
+		if m.Multinomial() {
+			c.Class = m.Classes[k]
+		}
+		if m.CovarianceRoot != nil && c.Estimate != nil {
 			var gradient []float64
 			for l := range listed {
 				gradient = append(gradient, s.gradients.Row((i*len(listed)+k)*len(listed)+l)...)
 			}
 			reference, variance := infer.ReferenceOf(m.Summary), m.Variance(gradient[len(gradient)-len(m.Summary.Coefficients):])
-			reference.Fill(&listed[k], math.Sqrt(variance)/total, reference.Quantile(m.Summary.Level))
+			reference.Fill(c, math.Sqrt(variance)/total, reference.Quantile(m.Summary.Level))
 		}
 	}
 	return listed

@@ -17,6 +17,7 @@ import (
 type Metrics struct {
 	Rows         int      `json:"rows"`
 	Dropped      int      `json:"dropped"`
+	Unscored     int      `json:"unscored"` // As in [Scored].
 	MeanDeviance *float64 `json:"mean_deviance"`
 	RMSE         *float64 `json:"rmse"`
 	MAE          *float64 `json:"mae"`
@@ -37,7 +38,7 @@ type ClassMetric struct {
 	Support   float64 `json:"support"`
 }
 
-func (s *Scored) losses(ctx context.Context) ([]float64, error) {
+func (s *Scored) byRow(ctx context.Context, q objective.Quantity) ([]float64, error) {
 	f, err := s.family()
 	if err != nil {
 		return nil, err
@@ -46,26 +47,49 @@ func (s *Scored) losses(ctx context.Context) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return objective.OnEta(ctx, be, &f, objective.Loss, s.Eta, s.Y, s.Weight)
+	return objective.OnEta(ctx, be, &f, q, s.Eta, s.Y, s.Weight)
 }
 
 // DevianceResiduals returns each row's, for a model with one linear predictor.
 func (s *Scored) DevianceResiduals(ctx context.Context) ([]float64, error) {
-	residuals, err := s.losses(ctx)
+	residuals, err := s.byRow(ctx, objective.Loss)
 	for i, loss := range residuals {
 		residuals[i] = math.Copysign(math.Sqrt(2*max(loss, 0)), s.Y[i]-s.Model.Link.Mean(s.Eta[0][i]))
 	}
 	return residuals, err
 }
 
+// PearsonResiduals returns each row's, for a model with one linear predictor. Unlike deviance residuals,
+// they average zero under a true model.
+func (s *Scored) PearsonResiduals(ctx context.Context) ([]float64, error) {
+	residuals, err := s.byRow(ctx, objective.Slope)
+	if err != nil {
+		return nil, err
+	}
+	curvatures, err := s.byRow(ctx, objective.Expected)
+	if err != nil {
+		return nil, err
+	}
+	if f, _ := s.family(); f.Custom { // Its curvature in a row depends on y, and may be negative.
+		floats.ScaleTo(curvatures, floats.Sum(curvatures)/floats.Sum(s.Weight), s.Weight)
+	}
+	for i, slope := range residuals {
+		if slope != 0 {
+			_, rising, _ := meanAndSlopes(s.Model.Link, s.Eta[0][i])
+			residuals[i] = -slope / math.Copysign(math.Sqrt(curvatures[i]), rising)
+		}
+	}
+	return residuals, nil
+}
+
 // Metrics summarizes the rows. Threshold is as in [Options].
 func (s *Scored) Metrics(ctx context.Context, threshold float64) (*Metrics, error) {
-	losses, err := s.losses(ctx)
+	losses, err := s.byRow(ctx, objective.Loss)
 	if err != nil {
 		return nil, err
 	}
 	deviance := 2 * floats.Sum(losses)
-	m := &Metrics{Dropped: s.Dropped}
+	m := &Metrics{Dropped: s.Dropped, Unscored: s.Unscored}
 	var total, squares, distances float64
 	for i, w := range s.Weight {
 		if w > 0 {

@@ -1,6 +1,7 @@
 package score
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -13,7 +14,7 @@ import (
 	"github.com/glmx/glmx/table"
 )
 
-// Predictions are those of a run of rows. A row that lacks a value has NaN.
+// Predictions are those of a run of rows. A row has NaN if it lacks a value, or if the fit gives it no prediction.
 type Predictions struct {
 	First     int
 	Linear    [][]float64 // For each output, a value for each row.
@@ -36,17 +37,20 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 	case m.Multinomial() || s.inputOf != nil:
 		return errors.New("intervals are for a model with one linear predictor, on rows that are not sparse")
 	default:
-		intervals = newRuler(m, options.Level)
+		intervals = newRuler(s.model, options.Level)
 	}
 	s.Query.EveryRow = true
-	return s.reader.Scan(ctx, s.Query, func(chunk *table.Chunk) (func() error, error) {
+	var counts remarkCounts
+	err = s.reader.Scan(ctx, s.Query, func(chunk *table.Chunk) (func() error, error) {
 		b, err := s.score(ctx, chunk)
 		if err != nil {
 			return nil, err
 		}
 		defer b.release()
-		if b.faults != nil {
-			return nil, b.faults[0].explain()
+		for _, r := range b.remarks {
+			if r.kind == fault {
+				return nil, r.explain()
+			}
 		}
 		p := &Predictions{First: chunk.First, Linear: b.eta}
 		if intervals != nil {
@@ -54,8 +58,23 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 				return nil, err
 			}
 		}
-		return use(p), nil
+		inOrder := use(p)
+		return func() error {
+			for _, r := range b.remarks {
+				if r.kind != asReference || !math.IsNaN(b.eta[0][r.row-p.First]) {
+					counts[r.kind]++
+				}
+			}
+			if inOrder == nil {
+				return nil
+			}
+			return inOrder()
+		}, nil
 	})
+	if err == nil {
+		counts.report(options)
+	}
+	return err
 }
 
 // A ruler measures the standard error of the linear predictor, for many rows at a time.
@@ -78,6 +97,7 @@ func (r *ruler) addIntervals(ctx context.Context, p *Predictions, b *batch) erro
 	p.Low, p.High = make([]float64, b.rows), make([]float64, b.rows)
 	return parallel.For(ctx, (b.rows+piece-1)/piece, func(_, k int) {
 		x, columns, product := make([]float64, len(b.inputs)), linalg.New(height, r.root.Cols), linalg.New(height, r.root.Rows)
+		byRow := infer.Root{Matrix: product, Subtracted: r.model.Subtracted}
 		for first := k * piece; first < min(b.rows, (k+1)*piece); first += height {
 			rows := min(height, b.rows-first)
 			for i := range rows {
@@ -86,7 +106,7 @@ func (r *ruler) addIntervals(ctx context.Context, p *Predictions, b *batch) erro
 			clear(product.Data)
 			linalg.AddProduct(product, 1, columns, r.root)
 			for i := range rows {
-				half := r.quantile * math.Sqrt(linalg.Dot(product.Row(i), product.Row(i)))
+				half := r.quantile * byRow.StdError(product.Row(i))
 				p.Low[first+i], p.High[first+i] = interval(r.model, b.eta[0][first+i], half)
 			}
 		}
@@ -105,8 +125,8 @@ func Interval(m *model.Model, x []float64, level float64) (low, high float64) {
 // interval is built on the link's scale, so that it stays in the mean's range.
 func interval(m *model.Model, eta, half float64) (low, high float64) {
 	low, high = eta-half, eta+half
-	if m.Link == link.Inverse || m.Link == link.Sqrt { // These turn back at zero.
-		if eta > 0 {
+	if m.Side != 0 || m.Link == link.Inverse || m.Link == link.Sqrt { // The range ends at zero, or the link turns back there.
+		if cmp.Or(m.Side, eta) > 0 {
 			low = max(low, 0)
 		} else {
 			high = min(high, math.Copysign(0, -1))

@@ -3,6 +3,7 @@
 package score
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/model/term"
 	"github.com/glmx/glmx/table"
 )
 
@@ -30,6 +32,14 @@ type Options struct {
 	Level float64
 	// Family is needed to evaluate a model of a custom family, since a file cannot hold its loss.
 	Family family.Family
+	// Note, if not nil, is told how many rows had no prediction, or were taken as the reference, and why.
+	Note func(string)
+}
+
+func (o Options) note(format string, args ...any) {
+	if o.Note != nil {
+		o.Note(fmt.Sprintf(format, args...))
+	}
 }
 
 // ErrNoCovariance says that a model lacks what intervals and tests need.
@@ -42,7 +52,8 @@ type scanner struct {
 	reader   table.Reader
 	model    *model.Model
 	options  Options
-	requests []int         // For each input; nil if the rows are sparse.
+	sparse   int           // So many of the inputs are the indices of sparse rows.
+	requests []int         // For each of the others.
 	inputOf  map[int32]int // For each sparse index.
 }
 
@@ -57,7 +68,7 @@ func open(ctx context.Context, m *model.Model, source table.Source, options Opti
 	if err != nil {
 		return nil, err
 	}
-	s := &scanner{Columns: &load.Columns{Header: reader.Header()}, reader: reader, model: m, options: options}
+	s := &scanner{Columns: &load.Columns{Header: reader.Header()}, reader: reader, model: m.ByInput(), options: options}
 	if err := s.request(); err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
@@ -65,16 +76,20 @@ func open(ctx context.Context, m *model.Model, source table.Source, options Opti
 }
 
 func (s *scanner) request() error {
+	m := s.model
 	if s.Header.Sparse > 0 {
-		s.inputOf = make(map[int32]int, len(s.model.Inputs))
+		s.sparse, s.inputOf = len(m.Inputs), make(map[int32]int, len(m.Inputs))
+		if m.Sparse {
+			s.sparse = len(m.Terms)
+		}
 	}
-	for i, input := range s.model.Inputs {
-		if s.inputOf == nil {
+	for i, input := range m.Inputs {
+		if i >= s.sparse {
 			k, err := s.Request(input.Name, input.Categorical())
 			if s.requests = append(s.requests, k); err != nil {
 				return fmt.Errorf("the model needs the column %s: %w", words.Quote(input.Name), err)
 			}
-		} else if index, err := strconv.ParseInt(input.Name, 10, 32); err == nil && s.model.Plain() {
+		} else if index, err := strconv.ParseInt(input.Name, 10, 32); err == nil && (m.Plain() || m.Sparse) {
 			s.inputOf[int32(index)] = i
 		} else {
 			return fmt.Errorf("%s has sparse rows, and the model needs the column %s", s.Header.Name, words.Quote(input.Name))
@@ -86,22 +101,19 @@ func (s *scanner) request() error {
 // A batch is the inputs of a chunk's rows, by input, and their linear predictors, by output.
 type batch struct {
 	rows   int
-	inputs [][]float64 // Nil if the rows are sparse.
+	inputs [][]float64 // Those that are not sparse.
 	eta    [][]float64 // NaN in a row that lacks a value.
 	room   *[]float64
 
-	unseen []table.Values // For each input that has a level that the fit never saw.
-	faults []fault
+	unseen  []table.Values // For each input that has a level that the fit never saw.
+	remarks []remark
 }
 
-// A fault is a row that has all its values and yet no prediction. It matters only if the row is used.
-type fault struct {
-	row     int
-	explain func() error
-}
-
-// unseenLevel is the index of a level that the fit never saw.
-const unseenLevel = -1
+// The indices of levels that are not in the model.
+const (
+	unseenLevel    = -1
+	separatedLevel = -2
+)
 
 var roomPool = sync.Pool{New: func() any { return new([]float64) }}
 
@@ -125,63 +137,72 @@ func (s *scanner) score(ctx context.Context, chunk *table.Chunk) (*batch, error)
 	for _, intercept := range m.Intercept {
 		b.eta = append(b.eta, slices.Repeat([]float64{intercept}, chunk.Rows))
 	}
-	if s.inputOf != nil {
-		s.scoreSparse(b, chunk.Sparse)
-		return b, nil
-	}
 	if err := s.readInputs(ctx, b, chunk); err != nil {
 		return nil, err
 	}
-	x, eta := make([]float64, len(m.Inputs)), []float64(nil)
-	for k := 0; s.model.Plain() && k < len(b.eta); k++ {
+	s.resolveUnseen(b, chunk.First)
+	if s.inputOf != nil {
+		s.scoreSparse(b, chunk)
+		return b, nil
+	}
+	x, eta, byColumn := make([]float64, len(m.Inputs)), []float64(nil), m.Plain() && m.Dependence == nil
+	for k := 0; byColumn && k < len(b.eta); k++ {
 		for j, column := range b.inputs {
 			linalg.Axpy(b.eta[k], m.Coef[k*len(x)+j], column)
 		}
 	}
 	for i := range chunk.Rows {
-		if !s.model.Plain() {
+		if !byColumn {
 			eta = m.Linears(eta[:0], b.row(x, i))
 			for k, v := range eta {
 				b.eta[k][i] = v
 			}
 		}
-		if v := b.eta[len(b.eta)-1][i]; math.IsNaN(v) || math.IsInf(v, 0) {
-			if !slices.ContainsFunc(b.row(x, i), math.IsNaN) {
-				row, unseen, locate := slices.Clone(x), b.unseen, chunk.Locate
-				b.faults = append(b.faults, fault{chunk.First + i, func() error { return s.explain(row, unseen, i, locate(i)) }})
-			}
-			for k := range b.eta {
-				b.eta[k][i] = math.NaN()
+		if !b.isInRange(i, m.Side) {
+			if b.blank(i); !slices.ContainsFunc(b.row(x, i), math.IsNaN) {
+				b.remarks = append(b.remarks, s.diagnose(x, b.unseen, chunk, i))
 			}
 		}
 	}
 	return b, nil
 }
 
-// explain says why the inputs x, from row i of a chunk, have no prediction.
-func (s *scanner) explain(x []float64, unseen []table.Values, i int, place string) error {
-	m := s.model
-	for j, input := range m.Inputs {
-		if input.Categorical() && x[j] == unseenLevel {
-			level := unseen[j].Levels[unseen[j].Codes[i]]
-			return fmt.Errorf("%s: column %s has the level %s, which the fit never saw; correct it, or pass --unseen reference; %s",
-				place, words.Quote(input.Name), words.Quote(level), words.Suggest(level, input.Levels))
+func (b *batch) isInRange(row int, side float64) bool {
+	for _, eta := range b.eta {
+		if !(math.Abs(eta[row]) <= math.MaxFloat64 && side*eta[row] >= 0) {
+			return false
 		}
 	}
-	for _, t := range m.Terms {
-		if _, value := t.Entry(x, 0); math.IsNaN(value) || math.IsInf(value, 0) {
-			return fmt.Errorf("%s: %s is %g; correct the row, or empty the cell", place, words.Quote(t.Label()), value)
+	return true
+}
+
+func (b *batch) blank(row int) {
+	for _, eta := range b.eta {
+		eta[row] = math.NaN()
+	}
+}
+
+// resolveUnseen takes the levels that the fit never saw as the reference, if that was asked for.
+func (s *scanner) resolveUnseen(b *batch, first int) {
+	var taken []bool
+	for j, values := range b.unseen {
+		if values.Codes == nil || !s.options.UnseenAsReference {
+			continue
+		}
+		if taken == nil {
+			taken = make([]bool, b.rows)
+		}
+		for i, level := range b.inputs[j] {
+			if level == unseenLevel {
+				b.inputs[j][i], taken[i] = 0, true
+			}
 		}
 	}
-	for _, e := range m.Offsets {
-		if value := e.Eval(x); math.IsNaN(value) || math.IsInf(value, 0) {
-			var names []string
-			e.Inputs(func(i int) { names = append(names, m.Inputs[i].Name) })
-			return fmt.Errorf("%s: the offset from %s is %g, as it is for an exposure of zero or less; correct the row, or empty the cell",
-				place, words.List(names, 5), value)
+	for i := range taken {
+		if taken[i] {
+			b.remarks = append(b.remarks, remark{row: first + i, kind: asReference})
 		}
 	}
-	return fmt.Errorf("%s: the prediction overflows; check the row's values", place)
 }
 
 func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) error {
@@ -192,16 +213,19 @@ func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) 
 	*b.room = slices.Grow((*b.room)[:0], len(s.requests)*chunk.Rows)
 	memory.PreferHugePages((*b.room)[:cap(*b.room)])
 	return load.EachColumn(ctx, chunk, s.requests, func(j int, values table.Values) error {
-		input, column := s.model.Inputs[j], (*b.room)[j*chunk.Rows:(j+1)*chunk.Rows]
+		input, column := s.model.Inputs[s.sparse+j], (*b.room)[j*chunk.Rows:(j+1)*chunk.Rows]
 		if b.inputs[j] = column; !input.Categorical() {
 			copy(column, values.Numbers)
 			return nil
 		}
-		indexOf := []float64{math.NaN()}
+		indexOf, separated := []float64{math.NaN()}, term.IndexLevels(input.Separated)
 		for _, level := range values.Levels {
 			index, seen := s.model.Level(j, level)
-			if !seen && !s.options.UnseenAsReference {
+			if !seen {
 				index = unseenLevel
+				if _, dropped := separated.Find(level); dropped {
+					index = separatedLevel
+				}
 			}
 			indexOf = append(indexOf, float64(index))
 		}
@@ -216,14 +240,43 @@ func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) 
 }
 
 // scoreSparse ignores an index that the fit never saw, whose coefficient would be zero.
-func (s *scanner) scoreSparse(b *batch, rows *table.SparseRows) {
+func (s *scanner) scoreSparse(b *batch, chunk *table.Chunk) {
+	m, rows, d := s.model, chunk.Sparse, cmp.Or(s.model.Dependence, new(model.Dependence))
+	offsets, x := make([]term.Expr, len(m.Offsets)), make([]float64, len(b.inputs))
+	for k := range offsets {
+		offsets[k] = m.Offsets[k].Rebound(func(input int) int { return input - s.sparse })
+	}
 	for i, to := range rows.Start[1:] {
+		off, size := d.Intercept, math.Abs(d.Intercept)
 		for at := rows.Start[i]; at < to; at++ {
-			if j, known := s.inputOf[rows.Index[at]]; known {
-				for k := range b.eta {
-					b.eta[k][i] += s.model.Coef[k*len(s.model.Inputs)+j] * rows.Value[at]
-				}
+			j, known := s.inputOf[rows.Index[at]]
+			if !known {
+				continue
+			}
+			for k := range b.eta {
+				b.eta[k][i] += m.Coef[k*s.sparse+j] * rows.Value[at]
+			}
+			if d.Coef != nil {
+				off, size = off+d.Coef[j]*rows.Value[at], size+math.Abs(d.Coef[j]*rows.Value[at])
 			}
 		}
+		for k := range offsets {
+			b.eta[0][i] += offsets[k].Eval(b.row(x, i))
+		}
+		r := remark{row: chunk.First + i}
+		switch {
+		case math.IsNaN(b.eta[0][i]):
+			continue
+		case !b.isInRange(i, 0):
+			r.explain = locatedAt(chunk, i, errors.New("the prediction is infinite; check the row's values"))
+		case !d.Holds(off, size):
+			r.kind = undetermined
+		case !b.isInRange(i, m.Side):
+			r.kind = outOfRange
+		default:
+			continue
+		}
+		b.blank(i)
+		b.remarks = append(b.remarks, r)
 	}
 }

@@ -166,7 +166,7 @@ func (p *csvParser) parse(piece piece) (*Chunk, error) {
 	return &Chunk{Rows: rows, Locate: lines.locator(p.name), Column: func(k int, _ *Values) (Values, error) {
 		request := p.query.Columns[k]
 		if v := p.levels[request.Column]; request.Text {
-			return Values{Codes: v.Codes[:rows], Levels: v.Levels}, nil
+			return Values{Codes: v.Codes[:rows], Levels: v.Levels, Spellings: v.Spellings}, nil
 		}
 		return Values{Numbers: p.numbers[request.Column][:rows]}, nil
 	}}, nil

@@ -22,7 +22,7 @@ type Slices struct {
 // Columns is a table of named columns of one length.
 type Columns []Series
 
-// A Series is a column of Numbers, with NaN for a gap, or of Text, with "" for a gap.
+// A Series is a column of Numbers, with NaN for a gap, or of Text, with "" for a gap: "NA" is a level.
 type Series struct {
 	Name    string
 	Numbers []float64
@@ -54,7 +54,7 @@ func (s Slices) Open(context.Context) (Reader, error) {
 	if s.Names == nil && len(s.X) > 0 {
 		r.width = len(s.X[0])
 	}
-	r.header.Columns = make([]Column, r.width)
+	r.header.Columns, r.header.RowWidth = make([]Column, r.width), r.width
 	for j := range r.width {
 		if s.Names != nil {
 			r.header.Columns[j].Name = s.Names[j]
@@ -197,7 +197,7 @@ func (r *memoryReader) chunk(query Query, transposed []float64, first, rows int)
 		} else {
 			scratch.Reset()
 			for _, text := range s.Text[first:][:rows] {
-				scratch.Codes = append(scratch.Codes, scratch.Code(text))
+				scratch.Codes = append(scratch.Codes, scratch.Level(text))
 			}
 			if request.Text {
 				return *scratch, nil

@@ -41,6 +41,9 @@ type Header struct {
 	// Target, Weights and Offset name the columns that have these roles unless a caller says otherwise.
 	Target, Weights, Offset string
 
+	// RowWidth is the number of leading columns that the caller holds as rows of numbers, or zero.
+	RowWidth int
+
 	// Sparse is an estimate of the entries in a row's sparse part, or zero if there is none.
 	// Sparse columns are not among Columns; their names are their indices.
 	Sparse float64

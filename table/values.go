@@ -18,6 +18,8 @@ type Values struct {
 	Numbers []float64
 	Codes   []int32
 	Levels  []string
+	// Spellings maps text whose accents were stored apart from their letters to its level.
+	Spellings map[string]string
 
 	codeOf map[string]int32
 }
@@ -26,10 +28,11 @@ type Values struct {
 func (v *Values) Reset() {
 	v.Numbers, v.Codes, v.Levels = v.Numbers[:0], v.Codes[:0], v.Levels[:0]
 	clear(v.codeOf)
+	v.Spellings = nil
 }
 
-// Code returns the code of a cell's text, adding a level if it is new. Space around the text is
-// ignored, and so is whether an accent is stored apart from its letter.
+// Code returns the code of a cell's text, adding a level if it is new, or -1 if it marks a gap. Space
+// around the text is ignored, and so is whether an accent is stored apart from its letter.
 func (v *Values) Code(text string) int32 {
 	text = strings.TrimSpace(text)
 	if code, ok := v.codeOf[text]; ok {
@@ -38,12 +41,31 @@ func (v *Values) Code(text string) int32 {
 	if cell.Missing(text) {
 		return -1
 	}
+	return v.add(text)
+}
+
+// Level is [Values.Code] for text that has another way to mark a gap: only "" is one, and "NA" is a level.
+func (v *Values) Level(text string) int32 {
+	text = strings.TrimSpace(text)
+	if code, ok := v.codeOf[text]; ok {
+		return code
+	}
+	if text == "" {
+		return -1
+	}
+	return v.add(text)
+}
+
+func (v *Values) add(text string) int32 {
 	if v.codeOf == nil {
 		v.codeOf = map[string]int32{}
 	}
 	text = strings.Clone(text) // It may be a view of a reader's buffer.
 	if composed := norm.NFC.String(text); composed != text {
-		v.codeOf[text] = v.Code(composed)
+		if v.Spellings == nil {
+			v.Spellings = map[string]string{}
+		}
+		v.codeOf[text], v.Spellings[text] = v.Level(composed), composed
 		return v.codeOf[text]
 	}
 	v.codeOf[text] = int32(len(v.Levels))

@@ -1,61 +1,167 @@
 package train
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/nesting"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/model/term"
+	"github.com/glmx/glmx/score"
 )
 
-// Compare tests whether the larger of two nested models fits better: by the likelihood ratio, or
-// by an F test where the dispersion is estimated. They must have been fitted to the same rows.
+// Compare tests whether the larger of two nested models fits better: by the likelihood ratio, by an F
+// test where the dispersion is estimated, or by Wald's test if the larger has robust or clustered
+// errors. They must have been fitted to the same rows.
 func Compare(a, b *model.Model) (model.Test, error) {
 	for _, m := range []*model.Model{a, b} {
 		if m == nil || m.Summary == nil || m.Summary.DFResidual == nil || m.Summary.Firth || m.Summary.Excess > 0 {
 			return model.Test{}, errors.New("the test needs plain maximum-likelihood fits: no penalty, no --firth and no sgd")
 		}
 	}
-	if *a.Summary.DFResidual < *b.Summary.DFResidual {
-		a, b = b, a
+	small, large := a, b
+	if parameters(a) > parameters(b) {
+		small, large = b, a
 	}
+	if err := checkAlike(small, large); err != nil {
+		return model.Test{}, err
+	}
+	within, err := nesting.Within(context.Background(), small, large, func(column int) bool { return large.Summary.Coefficients[column].Estimate == nil })
+	switch {
+	case err != nil:
+		return model.Test{}, err
+	case !haveSameRows(small.Sketch, large.Sketch, within):
+		return model.Test{}, otherRows(small, large)
+	case parameters(small) == parameters(large):
+		return model.Test{}, errors.New("the models are the same, and not nested: the larger must have more than the smaller")
+	case infer.IsRobust(large.Summary.Vcov):
+		return compareByWald(small, large, within)
+	case infer.IsRobust(small.Summary.Vcov):
+		return model.Test{}, errors.New("only the smaller model has robust or clustered errors, and the test uses the larger's; fit that with them too")
+	}
+	return compareByLikelihood(small, large)
+}
+
+func estimated(m *model.Model) (count int) {
+	for _, c := range m.Summary.Coefficients {
+		if c.Estimate != nil {
+			count++
+		}
+	}
+	return count
+}
+
+// estimatedTheta reads that off the AIC, which counts theta only then.
+func estimatedTheta(m *model.Model) bool {
+	s := m.Summary
+	return s.Theta != nil && s.AIC != nil && s.LogLikelihood != nil && *s.AIC/2+*s.LogLikelihood > float64(estimated(m))+0.5
+}
+
+func parameters(m *model.Model) int {
+	if estimatedTheta(m) {
+		return estimated(m) + 1
+	}
+	return estimated(m)
+}
+
+func checkAlike(small, large *model.Model) error {
+	switch {
+	case small.Family != large.Family || small.Link != large.Link || small.Power != large.Power:
+		return errors.New("the models differ in family or link, so neither is nested in the other; compare their AIC")
+	case !estimatedTheta(large) && (estimatedTheta(small) || small.Theta != large.Theta):
+		return errors.New("the models are not nested: the larger holds theta at a value that the smaller does not; estimate it in the larger, or give both one --theta")
+	case small.Summary.Fingerprint != large.Summary.Fingerprint || small.Summary.Rows.Used != large.Summary.Rows.Used || small.Outputs() != large.Outputs():
+		return otherRows(small, large)
+	}
+	return nil
+}
+
+func otherRows(small, large *model.Model) error {
+	return fmt.Errorf("the models were not fitted to the same rows, responses and weights (%d and %d rows); "+
+		"fit both to one file, with the same holdout if any, and with no gap in any column of either", small.Summary.Rows.Used, large.Summary.Rows.Used)
+}
+
+// haveSameRows checks that the small model's columns sum as the map says that they should.
+func haveSameRows(small, large *model.Sketch, within nesting.Map) bool {
+	if small == nil || large == nil {
+		return true
+	} else if small.Means == nil || large.Means == nil {
+		return small.Order == large.Order
+	}
+	for j, combination := range within.Columns {
+		size := small.Sizes[j]
+		for _, e := range combination {
+			size += math.Abs(e.Value) * large.Sizes[e.Column]
+		}
+		if math.Abs(small.Means[j]-nesting.Dot(combination, large.Means)) > 1e-9*size {
+			return false
+		}
+	}
+	return true
+}
+
+func compareByLikelihood(a, b *model.Model) (model.Test, error) {
 	small, large := a.Summary, b.Summary
-	tested, fall := math.Round(*small.DFResidual-*large.DFResidual), small.Deviance-large.Deviance
+	fall := small.Deviance - large.Deviance
 	if a.Theta != b.Theta && small.LogLikelihood != nil && large.LogLikelihood != nil {
 		fall = 2 * (*large.LogLikelihood - *small.LogLikelihood) // Deviances under two shapes do not compare.
 	}
-	switch stray := slices.IndexFunc(a.Terms, func(t term.Term) bool { return !spans(b, a, t) }); {
-	case a.Family != b.Family || a.Link != b.Link || a.Power != b.Power:
-		return model.Test{}, errors.New("the models differ in family or link, so neither is nested in the other; compare their AIC")
-	case small.Fingerprint != large.Fingerprint || small.Rows.Used != large.Rows.Used:
-		return model.Test{}, fmt.Errorf("the models were not fitted to the same responses and weights (%d and %d rows); "+
-			"fit both to rows that have no gap in any column of either", small.Rows.Used, large.Rows.Used)
-	case stray >= 0:
-		return model.Test{}, fmt.Errorf("the models are not nested: only the smaller has the term %q; compare their AIC", a.Terms[stray].Label())
-	case tested == 0 || fall < -1e-6*(1+math.Abs(small.Deviance)) || len(b.Offsets) > len(a.Offsets):
-		return model.Test{}, errors.New("the models are not nested: one must have all that the other has, and more; compare their AIC")
+	switch {
+	case fall < -1e-6*(1+math.Abs(small.Deviance)):
+		return model.Test{}, errors.New("the larger model fits worse, so they are not nested on the same rows; compare their AIC")
 	case large.Dispersion == nil || *large.Dispersion == 0:
 		return model.Test{}, errors.New("the larger model fits exactly, so there is no dispersion to test against")
 	}
-	return infer.ReferenceOf(large).Test(fall / *large.Dispersion, tested), nil
+	return infer.ReferenceOf(large).Test(fall / *large.Dispersion, float64(parameters(b)-parameters(a))), nil
 }
 
-// spans reports whether some term of large can express a term of small: each part has to be there
-// too, or the levels or a basis of its one input.
-func spans(large, small *model.Model, t term.Term) bool {
-	inputsOf := func(m *model.Model, p term.Part) (names []string) {
-		p.Inputs(func(i int) { names = append(names, m.Inputs[i].Name) })
-		return slices.Compact(names)
+func compareByWald(small, large *model.Model, within nesting.Map) (model.Test, error) {
+	if large.CovarianceRoot == nil {
+		return model.Test{}, score.ErrNoCovariance
+	} else if estimatedTheta(large) && !estimatedTheta(small) {
+		return model.Test{}, errors.New("robust errors do not cover theta, so they cannot test it; estimate it in both models, or in neither")
 	}
-	return slices.ContainsFunc(large.Terms, func(candidate term.Term) bool {
-		return !slices.ContainsFunc(t, func(want term.Part) bool {
-			return !slices.ContainsFunc(candidate, func(have term.Part) bool {
-				flexible := have.Factor != nil || have.Basis != nil && want.Factor == nil
-				return have.Label == want.Label && want.Factor == nil || flexible && slices.Equal(inputsOf(large, have), inputsOf(small, want))
-			})
-		})
-	})
+	listed, columns := large.Summary.Coefficients, len(large.Summary.Coefficients)/max(1, large.Outputs()-1)
+	estimates, free := make([]float64, len(listed)), []int(nil)
+	for a, c := range listed {
+		if c.Estimate != nil {
+			estimates[a], free = *c.Estimate, append(free, a)
+		}
+	}
+	var (
+		span    [][]float64
+		aliased bool
+	)
+	dense := func(combination []nesting.Entry, class int) []float64 {
+		along := make([]float64, len(free))
+		for _, e := range combination {
+			if a, found := slices.BinarySearch(free, class*columns+e.Column); found {
+				along[a] = e.Value
+			} else {
+				aliased = aliased || !isEmpty(large, e.Column)
+			}
+		}
+		return along
+	}
+	for a, c := range small.Summary.Coefficients {
+		if c.Estimate != nil {
+			span = append(span, dense(within.Columns[a%len(within.Columns)], a/len(within.Columns)))
+		}
+	}
+	root, estimates := infer.RootOf(large).Pick(estimates, free)
+	for a, offset := range dense(within.Offset, 0) {
+		estimates[a] -= offset
+	}
+	if aliased {
+		return model.Test{}, errors.New("the smaller model needs a column that has no estimate in the larger; put the smaller's terms first in the larger's formula")
+	}
+	return infer.ReferenceOf(large.Summary).TestWithin(context.Background(), root, estimates, span)
+}
+
+// isEmpty reports whether a column is known to have been zero in every row, as that of an empty cell is.
+func isEmpty(m *model.Model, column int) bool {
+	return m.Sketch != nil && m.Sketch.Sizes != nil && m.Sketch.Sizes[column] == 0
 }

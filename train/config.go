@@ -49,12 +49,13 @@ type Config struct {
 	Firth         bool // Firth's bias-reduced fit, which is finite under separation.
 	DropSeparated bool // Drop the rows of levels that alone separate, and fit the rest.
 
-	Vcov      string  // "model", "hc0", "hc1", "hc3" or "none". The default is "model", or "none" with a penalty.
-	Cluster   string  // A column of groups, for clustered standard errors.
-	Level     float64 // Of the intervals. Zero means 0.95.
-	Profile   bool    // Profile-likelihood intervals, in place of Wald's.
-	TestTerms bool    // A likelihood-ratio test of dropping each term.
-	Residuals bool    // Residuals, leverage and Cook's distance for each row.
+	Vcov      string   // "model", "hc0", "hc1", "hc3" or "none". The default is "model", or "none" with a penalty.
+	Cluster   string   // A column of groups, for clustered standard errors.
+	Clusters  []string // Further such columns, to cluster in two or more ways.
+	Level     float64  // Of the intervals. Zero means 0.95.
+	Profile   bool     // Profile-likelihood intervals, in place of Wald's.
+	TestTerms bool     // A test of dropping each term: by the likelihood ratio, or Wald's with robust errors.
+	Residuals bool     // Residuals, leverage and Cook's distance for each row.
 
 	Holdout float64 // A stratified share of the rows to leave out, and to report on.
 	Seed    uint64  // For the holdout and for folds.
@@ -73,6 +74,9 @@ type Config struct {
 }
 
 const defaultTol = 1e-8
+
+// mostWays bounds the ways of clustering, since each doubles the work.
+const mostWays = 6
 
 // Progress says how far a fit has come.
 type Progress struct {
@@ -116,8 +120,12 @@ func (c *Config) complete(penalised bool) error {
 	if c.Backend == "auto" {
 		c.Backend = ""
 	}
+	if c.Cluster != "" {
+		c.Cluster, c.Clusters = "", slices.Concat([]string{c.Cluster}, c.Clusters)
+	}
+	clustered := len(c.Clusters) > 0
 	methods := []solve.Method{solve.Auto, solve.Newton, solve.LBFGS, solve.GradientDescent, sgd}
-	errorsAsked := c.Vcov != "" && c.Vcov != infer.None || c.Cluster != ""
+	errorsAsked := c.Vcov != "" && c.Vcov != infer.None || clustered
 	for name, factor := range c.PenaltyFactors {
 		if !nonNegative(factor) {
 			return &ConfigError{fmt.Sprintf("the penalty factor of %q must be zero or more", name)}
@@ -141,14 +149,15 @@ func (c *Config) complete(penalised bool) error {
 		{!(c.Tol > 0 && c.Tol < 1) || c.MaxIter < 0, "--tol must be between 0 and 1, and --max-iter positive"},
 		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests, residuals and --firth are for a fit with no penalty"},
 		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.HasTheta && f.Theta == 0), "standard errors, tests, residuals, --firth and estimating theta need an exact solver, not sgd"},
-		{c.Cluster != "" && c.Vcov != "" && c.Vcov != infer.HC0, "--cluster chooses its own standard errors; leave out --vcov"},
-		{c.Profile && (c.Cluster != "" || c.Vcov != "" && c.Vcov != infer.Model), "--profile goes with --vcov model"},
+		{len(c.Clusters) > mostWays || slices.Contains(c.Clusters, ""), fmt.Sprintf("--cluster takes the names of up to %d columns", mostWays)},
+		{clustered && c.Vcov != "" && c.Vcov != infer.HC0, "--cluster chooses its own standard errors; leave out --vcov"},
+		{c.Profile && (clustered || c.Vcov != "" && c.Vcov != infer.Model), "--profile goes with --vcov model"},
 		{c.Firth && (!f.Canonical() || f.Dispersion || f.Multiclass), "--firth is for the binomial family with the logit link, and poisson with the log link"},
 		{c.Firth && (c.Profile || c.TestTerms), "--profile and --test-terms use the plain likelihood, so they do not go with --firth"},
 		{f.Multiclass && (c.Vcov == infer.HC3 || c.Residuals), "a multinomial model has no leverage, so no HC3 errors or residuals by row; use --vcov hc1"},
 	})
 	switch {
-	case c.Cluster != "":
+	case clustered:
 		c.Vcov = infer.Cluster
 	case penalised || c.Solver == sgd:
 		c.Vcov = infer.None

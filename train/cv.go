@@ -29,22 +29,15 @@ type CVConfig struct {
 
 // CV is the result of cross-validation.
 type CV struct {
-	LambdaMin float64       `json:"lambda_min"` // The strength with the least mean deviance.
-	Lambda1SE float64       `json:"lambda_1se"` // The largest within a standard error of that.
-	Scores    []CVScore     `json:"cv"`
-	Seconds   model.Seconds `json:"seconds"`
+	model.Validation               // The model keeps it too.
+	Seconds          model.Seconds `json:"seconds"`
 
 	Path  *Path        `json:"-"` // On all rows.
 	Model *model.Model `json:"-"` // On all rows, at the chosen strength.
 }
 
-// A CVScore is the weighted mean, over folds, of the held-out mean deviance at one strength.
-type CVScore struct {
-	Lambda       float64 `json:"lambda"`
-	MeanDeviance float64 `json:"mean_deviance"`
-	StdError     float64 `json:"std_error"`
-	NonZero      int     `json:"non_zero"` // Coefficients on all rows, intercepts apart.
-}
+// A CVScore is the result at one strength.
+type CVScore = model.CVScore
 
 // CrossValidate fits a path on all rows and again without each fold, and chooses a strength as
 // cv.glmnet does. The folds share the data and the compiled graphs.
@@ -114,6 +107,7 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 		return nil, err
 	}
 	cv.Model, cv.Seconds = result.Model, j.seconds()
+	cv.Model.Validation = new(cv.Validation)
 	return cv, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/optimum"
@@ -59,10 +58,10 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 		return j.fitPenalised(ctx, options)
 	}
 	problem, err := j.withoutAliased(ctx, j.whole)
-	if err == nil {
-		err = infer.CheckRoom(ctx, problem, j.Vcov, j.data.Clusters)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(j.checkCounts(problem), infer.CheckRoom(ctx, problem, j.Vcov, len(j.Clusters))); err != nil {
 		return nil, err
 	}
 	solution, err := j.withTheta(ctx, problem, func(start []float64) (solve.Result, error) {
@@ -75,6 +74,20 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	return j.conclude(ctx, problem, solution, 0)
+}
+
+// checkCounts refuses too few observations or clusters for any inference.
+func (j *job) checkCounts(p *optimum.Problem) error {
+	for _, cluster := range j.data.Clusters {
+		if cluster.Count < 2 {
+			return fmt.Errorf("column %s has one value, and clustered errors need at least two clusters; check --cluster", words.Quote(cluster.Name))
+		}
+	}
+	if j.Freq != "" && p.Observations < float64(len(p.Free))*(1-1e-12) {
+		return fmt.Errorf("the frequencies in column %s total %.6g, which is fewer rows than the %s; --freq counts identical rows, so for shares use --weights",
+			words.Quote(j.Freq), p.Observations, words.Count(len(p.Free), "coefficient"))
+	}
+	return nil
 }
 
 func (j *job) minimize(ctx context.Context, p *optimum.Problem, start []float64, options solve.Options) (solve.Result, error) {
@@ -96,34 +109,19 @@ func (j *job) withTheta(ctx context.Context, p *optimum.Problem, refit func(star
 
 func (j *job) estimatesTheta() bool { return j.family.HasTheta && j.family.Theta == 0 }
 
-// withoutAliased holds at zero the columns that earlier ones determine, and notes them.
-func (j *job) withoutAliased(ctx context.Context, p *optimum.Problem) (*optimum.Problem, error) {
-	aliased, err := p.Aliased(ctx)
-	if len(aliased) == 0 {
-		return p, err
-	}
-	all, names := j.data.ColumnNames(), make([]string, len(aliased))
-	for a, column := range aliased {
-		names[a] = all[column]
-	}
-	note := fmt.Sprintf("no estimate for %s: constant, or determined by earlier columns", words.List(names, 20))
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if !slices.Contains(j.data.Notes, note) {
-		j.data.Notes = append(j.data.Notes, note)
-	}
-	return p.WithoutColumns(aliased), nil
-}
-
 // conclude turns an optimum into a result. Penalty is the penalty's share of its objective.
 func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.Result, penalty float64) (*Result, error) {
-	fit := &infer.Fit{
-		Problem: p, Data: j.data, At: solution.Evaluated,
-		Deviance: 2 * p.Total * (solution.Objective - penalty),
+	if err := j.data.MarkIndicators(ctx); err != nil {
+		return nil, err
 	}
-	if !j.family.Custom {
-		fit.Deviance = max(fit.Deviance, 0) // Rounding can take an exact fit below.
+	deviance, err := p.Deviance(ctx, solution.Coef, solution.Objective-penalty)
+	if err != nil {
+		return nil, err
 	}
+	if !j.family.Custom || j.family.Saturated == nil {
+		deviance = max(deviance, 0) // Rounding can take an exact fit below.
+	}
+	fit := &infer.Fit{Problem: p, Data: j.data, At: solution.Evaluated, Deviance: deviance}
 	coef := j.unshifted(solution.Coef)
 	result := &Result{Model: withCoef(j.data.Model, p.Outputs, coef), Advice: j.data.Advice}
 	if j.family.HasTheta {
@@ -143,12 +141,7 @@ func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.R
 		result.Residuals = (*Residuals)(diagnostics)
 	}
 	if j.data.Held != nil {
-		eta, err := p.Resident.Eta(ctx, solution.Coef)
-		if err != nil {
-			return nil, err
-		}
-		scored := score.Scored{Model: result.Model, Family: j.Family, Eta: eta, Y: p.Resident.Y, Weight: j.data.Held}
-		if result.Holdout, err = scored.Metrics(ctx, 0.5); err != nil {
+		if result.Holdout, err = j.scoreHoldout(ctx, result.Model, solution.Coef); err != nil {
 			return nil, err
 		}
 	}

@@ -26,11 +26,12 @@ type job struct {
 	folds          string  // The column that gives them.
 	passes         float64 // About how many it will take.
 
-	mu      sync.Mutex // Folds share Progress and the notes.
-	started time.Time
-	data    *load.Data
-	whole   *optimum.Problem
-	excess  float64 // Over the optimum, where sgd stopped.
+	mu         sync.Mutex // Folds share Progress.
+	started    time.Time
+	data       *load.Data
+	whole      *optimum.Problem
+	dependence []float64 // The stored form of the model's.
+	excess     float64   // Over the optimum, where sgd stopped.
 }
 
 // run loads the source, calls work, and releases the rows. No panic gets past it.
@@ -74,7 +75,7 @@ func (j *job) spec() load.Spec {
 		Family: j.family, Formula: j.Formula, Target: j.Target, Features: j.Features, Categorical: j.Categorical,
 		References: j.Reference, NoIntercept: j.NoIntercept, Classes: j.Classes, Positive: j.Positive,
 		Weights: j.Weights, Freq: j.Freq, Trials: j.Trials, Offset: j.Offset, Exposure: j.Exposure,
-		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Cluster: j.Cluster, FoldColumn: j.folds,
+		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Clusters: j.Clusters, FoldColumn: j.folds,
 		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
 		Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: backend.Work{Passes: j.passes, Lasso: j.L1Ratio > 0},
 		Progress: func(rows, expected int) { j.report(Progress{Stage: "reading", Done: rows, Total: expected}) },

@@ -149,6 +149,9 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 		}
 		return len(config.Lambdas) > 0 || j.family.Custom || !hasLevelledOff(path.Points[:length]), nil
 	})
+	if err == nil {
+		err = j.data.MarkIndicators(ctx)
+	}
 	path.Points = path.Points[:length]
 	path.Notes, path.Passes, path.Seconds = j.data.Notes, int(j.whole.Meter.Passes.Load()), j.seconds()
 	return path, p, solutions, err

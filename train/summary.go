@@ -7,9 +7,11 @@ import (
 	"strconv"
 
 	"github.com/glmx/glmx/internal/infer"
-	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/tally"
+	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 )
 
@@ -19,9 +21,10 @@ func (j *job) summarize(ctx context.Context, m *model.Model, fit *infer.Fit, coe
 		Family: m.Family, Link: string(m.Link), Backend: j.data.Backend, Target: m.Response.Label, Classes: m.Classes,
 		Rows: j.data.Count, Deviance: fit.Deviance, DFNull: fit.Observations, Vcov: j.Vcov, Statistic: "z", Level: j.Level,
 		Profiled: j.Profile, Firth: j.Firth, Lambda: j.Lambda, L1Ratio: j.L1Ratio, Objective: solution.Objective,
-		Iterations: solution.Iterations, Excess: j.excess, Notes: j.data.Notes,
+		Iterations: solution.Iterations, Excess: j.excess, Notes: j.data.Notes, Clusters: j.data.Clusters,
 	}
-	if m.Summary = s; j.family.Dispersion {
+	m.Summary = s
+	if j.family.Dispersion || s.Clusters != nil {
 		s.Statistic = "t"
 	}
 	if j.family.HasTheta {
@@ -30,6 +33,9 @@ func (j *job) summarize(ctx context.Context, m *model.Model, fit *infer.Fit, coe
 	j.listCoefficients(s, fit, coef)
 	if fit.ExpectStatistics(!j.penalised); j.Vcov != infer.None {
 		fit.ExpectInformation(fit.At)
+	}
+	if j.sketches() {
+		fit.Expect(tally.Sketch{})
 	}
 	if err := j.compareWithNull(ctx, s, fit); err != nil {
 		return err
@@ -54,15 +60,42 @@ func (j *job) summarize(ctx context.Context, m *model.Model, fit *infer.Fit, coe
 		return err
 	}
 	s.DFResidual, s.Dispersion = infer.Number(fit.DFResidual()), infer.Number(fit.Dispersion)
-	if j.Vcov != infer.None && s.Dispersion != nil {
-		if err := j.addStandardErrors(ctx, m, fit); err != nil {
-			return err
-		}
+	if err := j.addSketch(ctx, m); err != nil {
+		return err
 	}
-	if j.TestTerms {
-		s.Terms, err = fit.TestTerms(ctx, j.whole)
+	if j.Vcov == infer.None || s.Dispersion == nil {
+		return j.testTerms(ctx, s, fit, nil)
+	}
+	root, err := fit.CovarianceRoot(ctx, j.Vcov)
+	if err != nil {
+		return err
+	}
+	if err := j.testTerms(ctx, s, fit, &root); err != nil {
+		return err
+	}
+	return j.addStandardErrors(ctx, m, fit, root)
+}
+
+// sketches says whether a trip through X to identify the rows is small beside the rest of the job.
+func (j *job) sketches() bool {
+	return !j.penalised && (j.Vcov != infer.None || j.whole.X.Numbers() < 1<<22)
+}
+
+func (j *job) addSketch(ctx context.Context, m *model.Model) (err error) {
+	m.Sketch = &model.Sketch{Order: strconv.FormatUint(j.whole.Order, 16)}
+	if j.sketches() {
+		m.Sketch.Means, m.Sketch.Sizes, err = j.whole.Sketch(ctx)
 	}
 	return err
+}
+
+func (j *job) testTerms(ctx context.Context, s *model.Summary, fit *infer.Fit, root *infer.Root) error {
+	if !j.TestTerms {
+		return nil
+	} else if !infer.IsRobust(j.Vcov) {
+		root = nil
+	}
+	return fit.TestTerms(ctx, s, j.whole, root)
 }
 
 // firstListed is the first coefficient that a summary lists: a reference class has none.
@@ -96,29 +129,28 @@ func (j *job) compareWithNull(ctx context.Context, s *model.Summary, fit *infer.
 	return err
 }
 
-func (j *job) addStandardErrors(ctx context.Context, m *model.Model, fit *infer.Fit) error {
-	root, err := fit.CovarianceRoot(ctx, j.Vcov)
-	if err != nil {
-		return err
-	}
+func (j *job) addStandardErrors(ctx context.Context, m *model.Model, fit *infer.Fit, root infer.Root) (err error) {
 	limits := make([][2]float64, len(fit.Free))
 	for a := 0; j.Profile && a < len(limits); a++ {
-		if limits[a], err = fit.Profile(ctx, root, a, infer.Reference(0).Quantile(j.Level)); err != nil {
+		if limits[a], err = fit.Profile(ctx, root.Matrix, a, infer.Reference(0).Quantile(j.Level)); err != nil {
 			return err
 		}
 	}
-	fit.Unshift(root)
-	listed, first, quantile := m.Summary.Coefficients, j.firstListed(), fit.Reference().Quantile(j.Level)
+	fit.Unshift(root.Matrix)
+	listed, first, reference := m.Summary.Coefficients, j.firstListed(), infer.ReferenceOf(m.Summary)
+	quantile := reference.Quantile(j.Level)
 	for a, at := range fit.Free {
 		c := &listed[at-first]
-		if fit.Reference().Fill(c, math.Sqrt(linalg.Dot(root.Row(a), root.Row(a))), quantile); j.Profile {
+		reference.Fill(c, root.StdError(root.Row(a)), quantile)
+		if j.Profile {
 			c.ConfLow, c.ConfHigh = infer.Number(*c.Estimate+limits[a][0]), infer.Number(*c.Estimate+limits[a][1])
 		}
 	}
+	noteGaps(m.Summary)
 	if len(listed) > model.MaxSavedCovariance {
 		return nil
 	}
-	m.CovarianceRoot = make([][]float64, root.Cols)
+	m.CovarianceRoot, m.Subtracted = make([][]float64, root.Cols), root.Subtracted
 	for k := range m.CovarianceRoot {
 		row, end := make([]float64, len(listed)), 0
 		for a, at := range fit.Free {
@@ -129,4 +161,24 @@ func (j *job) addStandardErrors(ctx context.Context, m *model.Model, fit *infer.
 		m.CovarianceRoot[k] = row[:end]
 	}
 	return nil
+}
+
+// noteGaps says why an estimate has no error, or no limit.
+func noteGaps(s *model.Summary) {
+	var noError, noLimit []string
+	for _, c := range s.Coefficients {
+		switch {
+		case c.Estimate == nil:
+		case c.StdError == nil && len(s.Clusters) > 1:
+			noError = append(noError, layout.Label(c))
+		case s.Profiled && (c.ConfLow == nil || c.ConfHigh == nil):
+			noLimit = append(noLimit, layout.Label(c))
+		}
+	}
+	if noError != nil {
+		s.Notes = append(s.Notes, "no standard error for "+words.List(noError, 20)+": clustering in several ways gave a variance below zero, as it can with few clusters")
+	}
+	if noLimit != nil {
+		s.Notes = append(s.Notes, "a profile limit is missing for "+words.List(noLimit, 20)+": the deviance levels off, or a mean reaches the end of its range, before it")
+	}
 }

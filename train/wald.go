@@ -33,7 +33,7 @@ func Wald(m *model.Model, hypotheses ...string) (*WaldTest, error) {
 		return nil, errors.New("there is no hypothesis to test")
 	}
 	reference, test := infer.ReferenceOf(m.Summary), &WaldTest{Contrasts: make([]model.Coefficient, len(hypotheses))}
-	roots, values := linalg.New(len(hypotheses), len(m.CovarianceRoot)), make([]float64, len(hypotheses))
+	roots, values := infer.Root{Matrix: linalg.New(len(hypotheses), len(m.CovarianceRoot)), Subtracted: m.Subtracted}, make([]float64, len(hypotheses))
 	for h, text := range hypotheses {
 		weights, value, err := evaluateHypothesis(text, m.Summary.Coefficients)
 		if err != nil {
@@ -45,16 +45,15 @@ func Wald(m *model.Model, hypotheses ...string) (*WaldTest, error) {
 		values[h], test.Contrasts[h] = value, model.Coefficient{Name: text, Estimate: &value}
 		reference.Fill(&test.Contrasts[h], math.Sqrt(m.Variance(weights)), reference.Quantile(m.Summary.Level))
 	}
-	covariance := linalg.New(len(hypotheses), len(hypotheses))
-	linalg.AddProduct(covariance, 1, roots, roots)
-	factor, err := linalg.Factor(context.Background(), covariance, 1e-12)
-	if err != nil {
+	chiSquared, err := roots.ChiSquared(context.Background(), values)
+	if singular, ok := errors.AsType[*infer.SingularError](err); ok {
+		return nil, fmt.Errorf("the hypothesis %s tests nothing that the earlier ones do not, or there are too few clusters to test it; remove it",
+			words.Quote(hypotheses[singular.Estimate]))
+	} else if err != nil {
 		return nil, err
-	} else if len(factor.Weak) > 0 {
-		return nil, fmt.Errorf("the hypothesis %s tests nothing that the earlier ones do not; remove it", words.Quote(hypotheses[factor.Weak[0]]))
 	}
-	factor.Forward(values)
-	test.Test = reference.Test(linalg.Dot(values, values), float64(len(values)))
+	test.Test = reference.Test(chiSquared, float64(len(values)))
+	test.Wald = true
 	return test, nil
 }
 

@@ -121,7 +121,7 @@ func warm(ctx context.Context) (measurement, error) {
 		if err != nil {
 			return nil, err
 		}
-		result, err := p.WithoutColumns(aliased).Find(ctx, solve.Options{Tol: 1e-8})
+		result, err := p.WithoutColumns(aliased.Columns).Find(ctx, solve.Options{Tol: 1e-8})
 		p.X.Unshift(result.Coef)
 		return result.Coef, err
 	})

@@ -103,6 +103,9 @@ func run(ctx context.Context, args []string, c *console) int {
 		kong.Writers(c.out, c.err), kong.Exit(func(int) { answered = true }), kong.WithHyphenPrefixedParameters(true),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(c))
 	call, err := parser.Parse(args)
+	if err == nil {
+		err = checkRepeats(call)
+	}
 	if answered {
 		return 0
 	} else if err != nil {
@@ -123,6 +126,20 @@ func run(ctx context.Context, args []string, c *console) int {
 		return wrongCall
 	}
 	return failed
+}
+
+// checkRepeats refuses a second value for a flag that takes one, which the parser would let replace the first.
+func checkRepeats(call *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, step := range call.Path {
+		if flag := step.Flag; flag != nil && !flag.IsCumulative() && !flag.IsBool() {
+			if seen[flag] {
+				return fmt.Errorf("--%s takes one value, and is given twice", flag.Name)
+			}
+			seen[flag] = true
+		}
+	}
+	return nil
 }
 
 func version() string {

@@ -23,14 +23,14 @@ type fitCommand struct {
 	Lambda float64  `group:"Penalty" placeholder:"L" help:"The penalty's strength. There is none by default."`
 	C      *float64 `group:"Penalty" name:"inverse-strength" short:"C" placeholder:"C" help:"scikit-learn's spelling: L = 1 / (C × total weight)."`
 
-	Vcov          string  `group:"Inference" placeholder:"KIND" help:"Standard errors: model, hc0, hc1, hc3 or none."`
-	Cluster       string  `group:"Inference" placeholder:"COL" help:"Clustered standard errors."`
-	Level         float64 `group:"Inference" default:"0.95" help:"Of the intervals."`
-	Profile       bool    `group:"Inference" help:"Profile-likelihood intervals."`
-	TestTerms     bool    `group:"Inference" help:"Test dropping each term, as R's drop1."`
-	Residuals     string  `group:"Inference" placeholder:"FILE.csv" help:"Write each row's residuals, leverage and Cook's distance."`
-	Firth         bool    `group:"Inference" help:"Firth's bias-reduced fit, which is finite under separation."`
-	DropSeparated bool    `group:"Inference" help:"Drop the rows of levels that alone separate, and fit the rest."`
+	Vcov          string   `group:"Inference" placeholder:"KIND" help:"Standard errors: model, hc0, hc1, hc3 or none."`
+	Cluster       []string `group:"Inference" placeholder:"COL" help:"Clustered standard errors, in one way or more."`
+	Level         float64  `group:"Inference" default:"0.95" help:"Of the intervals."`
+	Profile       bool     `group:"Inference" help:"Profile-likelihood intervals."`
+	TestTerms     bool     `group:"Inference" help:"Test dropping each term, as R's drop1, or by Wald's test with robust errors."`
+	Residuals     string   `group:"Inference" placeholder:"FILE.csv" help:"Write each row's residuals, leverage and Cook's distance."`
+	Firth         bool     `group:"Inference" help:"Firth's bias-reduced fit, which is finite under separation."`
+	DropSeparated bool     `group:"Inference" help:"Drop the rows of levels that alone separate, and fit the rest."`
 
 	Input inputFlags `embed:""`
 }
@@ -46,7 +46,7 @@ func (*fitCommand) Help() string {
 func (f *fitCommand) config(c *console) (train.Config, error) {
 	config, err := f.Model.config(c)
 	config.Holdout, config.Lambda, config.Firth, config.DropSeparated = f.Holdout, f.Lambda, f.Firth, f.DropSeparated
-	config.Vcov, config.Cluster, config.Level = f.Vcov, f.Cluster, f.Level
+	config.Vcov, config.Clusters, config.Level = f.Vcov, f.Cluster, f.Level
 	config.Profile, config.TestTerms, config.Residuals = f.Profile, f.TestTerms, f.Residuals != ""
 	if f.C != nil {
 		if config.C = *f.C; !(config.C > 0) {

@@ -12,18 +12,18 @@ import (
 
 // modelFlags are those that fit, path and cv share.
 type modelFlags struct {
-	Target      string            `group:"Columns" placeholder:"COL" help:"The response."`
-	Features    []string          `group:"Columns" placeholder:"COL" help:"The predictors. The default is every column with no other role."`
-	Formula     string            `group:"Columns" help:"In place of those two, as in R: 'y ~ a*b + log(c) + factor(d)'."`
-	Categorical []string          `group:"Columns" placeholder:"COL" help:"Numeric columns to take as levels. Text columns always are."`
-	Reference   map[string]string `group:"Columns" mapsep:"," placeholder:"COL=LEVEL" help:"The reference level of a column."`
-	Classes     []string          `group:"Columns" placeholder:"NEG,POS" help:"Keep only rows with these target values. The first is the reference."`
-	Positive    string            `group:"Columns" placeholder:"VALUE" help:"Set this value against all the others."`
-	Weights     string            `group:"Columns" placeholder:"COL" help:"Precision weights, as R's weights=."`
-	Freq        string            `group:"Columns" placeholder:"COL" help:"Each row stands for this many identical rows."`
-	Trials      string            `group:"Columns" placeholder:"COL" help:"Binomial: the target counts successes out of this many."`
-	Offset      string            `group:"Columns" placeholder:"COL" help:"Added to the linear predictor."`
-	Exposure    string            `group:"Columns" placeholder:"COL" help:"Its logarithm is added to the linear predictor."`
+	Target      string   `group:"Columns" placeholder:"COL" help:"The response."`
+	Features    []string `group:"Columns" placeholder:"COL" help:"The predictors. The default is every column with no other role."`
+	Formula     string   `group:"Columns" help:"In place of those two, as in R: 'y ~ a*b + log(c) + factor(d)'."`
+	Categorical []string `group:"Columns" placeholder:"COL" help:"Numeric columns to take as levels. Text columns always are."`
+	Reference   []string `group:"Columns" placeholder:"COL=LEVEL" help:"The reference level of a column."`
+	Classes     []string `group:"Columns" placeholder:"NEG,POS" help:"Keep only rows with these target values. The first is the reference."`
+	Positive    string   `group:"Columns" placeholder:"VALUE" help:"Set this value against all the others."`
+	Weights     string   `group:"Columns" placeholder:"COL" help:"Precision weights, as R's weights=."`
+	Freq        string   `group:"Columns" placeholder:"COL" help:"Each row stands for this many identical rows."`
+	Trials      string   `group:"Columns" placeholder:"COL" help:"Binomial: the target counts successes out of this many."`
+	Offset      string   `group:"Columns" placeholder:"COL" help:"Added to the linear predictor."`
+	Exposure    string   `group:"Columns" placeholder:"COL" help:"Its logarithm is added to the linear predictor."`
 
 	Family      string  `group:"Model" default:"binomial" help:"binomial, multinomial, gaussian, poisson, gamma, inverse-gaussian, negative-binomial, tweedie, quasi-poisson or quasi-binomial."`
 	Link        string  `group:"Model" help:"logit, probit, cloglog, cauchit, log, identity, inverse or sqrt."`
@@ -32,9 +32,9 @@ type modelFlags struct {
 	NoIntercept bool    `group:"Model" help:"Fit no intercept."`
 	ClassWeight string  `group:"Model" placeholder:"balanced|NAME=W,…" help:"Multiply the weights by class."`
 
-	L1Ratio       *float64           `group:"Penalty" name:"l1-ratio" placeholder:"A" help:"The lasso's share: 0 is ridge. The default is 0 for fit, and 1 for path and cv."`
-	Standardize   bool               `group:"Penalty" help:"Penalise as if each column had variance 1."`
-	PenaltyFactor map[string]float64 `group:"Penalty" mapsep:"," placeholder:"NAME=F" help:"Multiply the penalty of a term or column."`
+	L1Ratio       *float64 `group:"Penalty" name:"l1-ratio" placeholder:"A" help:"The lasso's share: 0 is ridge. The default is 0 for fit, and 1 for path and cv."`
+	Standardize   bool     `group:"Penalty" help:"Penalise as if each column had variance 1."`
+	PenaltyFactor []string `group:"Penalty" placeholder:"NAME=F" help:"Multiply the penalty of a term or column."`
 
 	Solver  string  `group:"Solver" default:"auto" help:"auto, newton, lbfgs, gd, or sgd, which is not exact."`
 	Backend string  `group:"Solver" default:"auto" help:"auto, go, cpu or cuda."`
@@ -46,13 +46,17 @@ type modelFlags struct {
 
 func (f *modelFlags) config(c *console) (config train.Config, err error) {
 	config = train.Config{
-		Target: f.Target, Features: f.Features, Formula: f.Formula, Categorical: f.Categorical, Reference: f.Reference,
+		Target: f.Target, Features: f.Features, Formula: f.Formula, Categorical: f.Categorical,
 		Classes: f.Classes, Positive: f.Positive, Weights: f.Weights, Freq: f.Freq, Trials: f.Trials, Offset: f.Offset,
 		Exposure: f.Exposure, NoIntercept: f.NoIntercept, Standardize: f.Standardize, Balanced: f.ClassWeight == "balanced",
 		Solver: f.Solver, Backend: f.Backend, Tol: f.Tol, MaxIter: f.MaxIter, Seed: f.Seed, Memory: int64(f.Memory), Progress: c.progress.update,
 	}
-	if c.limitHeap(f.Memory); len(f.PenaltyFactor) > 0 {
-		config.PenaltyFactors = f.PenaltyFactor
+	c.limitHeap(f.Memory)
+	if config.Reference, err = parseReferences(f.Reference); err != nil {
+		return config, err
+	}
+	if config.PenaltyFactors, err = parseNumbers("--penalty-factor", "NAME=FACTOR,…", f.PenaltyFactor); err != nil {
+		return config, err
 	}
 	if f.L1Ratio != nil {
 		config.L1Ratio = *f.L1Ratio
@@ -61,22 +65,38 @@ func (f *modelFlags) config(c *console) (config train.Config, err error) {
 		return config, usageError(err.Error())
 	}
 	if f.ClassWeight != "" && !config.Balanced {
-		config.ClassWeights, err = parseClassWeights(f.ClassWeight)
+		config.ClassWeights, err = parseNumbers("--class-weight", "balanced or NAME=WEIGHT,…", strings.Split(f.ClassWeight, ","))
 	}
 	return config, err
 }
 
-func parseClassWeights(text string) (map[string]float64, error) {
-	weights := map[string]float64{}
-	for pair := range strings.SplitSeq(text, ",") {
-		at := strings.LastIndex(pair, "=")
-		weight, err := strconv.ParseFloat(pair[at+1:], 64)
-		if at < 0 || err != nil {
-			return nil, usageError(fmt.Sprintf("--class-weight takes balanced or NAME=WEIGHT,…, and not %q", pair))
+// parsePairs gathers named values. It returns nil if there are none.
+func parsePairs[T any](flag, form string, pairs []string, parse func(pair string) (name string, value T, ok bool)) (map[string]T, error) {
+	var values map[string]T
+	for _, pair := range pairs {
+		name, value, ok := parse(pair)
+		if !ok {
+			return nil, usageError(fmt.Sprintf("%s takes %s and not %q", flag, form, pair))
+		} else if _, repeated := values[name]; repeated {
+			return nil, usageError(fmt.Sprintf("%s gives %q two values; keep one", flag, name))
+		} else if values == nil {
+			values = map[string]T{}
 		}
-		weights[pair[:at]] = weight
+		values[name] = value
 	}
-	return weights, nil
+	return values, nil
+}
+
+func parseReferences(pairs []string) (map[string]string, error) {
+	return parsePairs("--reference", "COL=LEVEL,…", pairs, func(pair string) (string, string, bool) { return strings.Cut(pair, "=") })
+}
+
+func parseNumbers(flag, form string, pairs []string) (map[string]float64, error) {
+	return parsePairs(flag, form, pairs, func(pair string) (string, float64, bool) {
+		at := strings.LastIndex(pair, "=") // A name may hold one.
+		number, err := strconv.ParseFloat(pair[at+1:], 64)
+		return pair[:max(at, 0)], number, at >= 0 && err == nil
+	})
 }
 
 // notes tells the user what the fit did to the data, and how it could be faster.

@@ -103,7 +103,7 @@ type scoringFlags struct {
 }
 
 func (f *scoringFlags) open(ctx context.Context, c *console) (*model.Model, table.Source, score.Options, error) {
-	options := score.Options{UnseenAsReference: f.Unseen == "reference", Threshold: f.Threshold}
+	options := score.Options{UnseenAsReference: f.Unseen == "reference", Threshold: f.Threshold, Note: func(note string) { c.note("%s", note) }}
 	if !(f.Threshold > 0 && f.Threshold <= 1) {
 		return nil, nil, options, usageError("--threshold must be above 0 and at most 1")
 	}

@@ -22,6 +22,6 @@ func (e *marginsCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	return e.Print.print(c, map[string]any{"effects": effects}, func() string {
-		return "Average marginal effects on the mean\n\n" + layout.Estimates(effects, m.Summary, "").String()
+		return "Average marginal effects on the mean\n\n" + layout.Effects(effects, m.Summary).String()
 	})
 }

@@ -17,7 +17,7 @@ type plotCommand struct {
 }
 
 func (*plotCommand) Help() string {
-	return `The kinds path, cv and convergence fit the model again, to DATA.
+	return `The kinds path and convergence fit the model again, to DATA. So does cv, unless cv chose the model.
 
 Examples:
 

@@ -4,6 +4,7 @@ package design
 
 import (
 	"context"
+	"iter"
 	"math/bits"
 
 	"github.com/glmx/glmx/internal/backend"
@@ -145,6 +146,17 @@ type span struct {
 func (s span) of(vector []float64) []float64 { return vector[s.First+s.from : s.First+s.to] }
 
 func (m *Matrix) dense(s span, place int) []float64 { return m.column(s.Block, place)[s.from:s.to] }
+
+// DenseColumn yields the stored values in one dense place, a block at a time, after the first row of each.
+func (m *Matrix) DenseColumn(place int) iter.Seq2[int, []float64] {
+	return func(yield func(int, []float64) bool) {
+		for _, s := range m.spans() {
+			if !yield(s.First+s.from, m.dense(s, place)) {
+				return
+			}
+		}
+	}
+}
 
 func (m *Matrix) spans() (spans []span) {
 	size := max(256, min(8192, m.Rows/(2*parallel.Cores())))

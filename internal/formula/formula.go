@@ -52,6 +52,9 @@ func (v *Variable) Column() (int, bool) {
 	return v.Value.Input, v.Value.Op == term.OpInput && v.Basis == NoBasis
 }
 
+// IsLogical reports whether the variable is a comparison.
+func (v *Variable) IsLogical() bool { return v.Value.Compares() && v.Basis == NoBasis }
+
 func newFormula() *Formula {
 	return &Formula{Intercept: true, variableAt: map[string]int{}, columnAt: map[string]int{}}
 }

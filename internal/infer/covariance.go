@@ -1,14 +1,13 @@
 package infer
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/tally"
 )
@@ -23,77 +22,76 @@ const (
 	None    = "none"
 )
 
+// IsRobust reports whether errors of a kind hold where the likelihood does not, so that tests must use them.
+func IsRobust(kind string) bool { return kind != Model && kind != None }
+
 // CheckRoom refuses, before a fit, standard errors whose matrices would not fit in memory.
-func CheckRoom(ctx context.Context, p *optimum.Problem, kind string, clusters int) error {
+func CheckRoom(ctx context.Context, p *optimum.Problem, kind string, ways int) error {
 	copies := 6.0
-	switch kind {
-	case None:
+	switch {
+	case kind == None:
 		return nil
-	case Model:
+	case kind == Model:
 		copies = 2.2
+	case ways > 1:
+		copies = 10
 	}
-	return cmp.Or(optimum.CheckMatrix(ctx, len(p.Free), copies, "computing standard errors", "skip them with --vcov none"),
-		memory.Check(ctx, 8*float64(p.Size())*float64(clusters), fmt.Sprintf("the scores of %d clusters", clusters), "use larger clusters, or --vcov hc1"))
+	return optimum.CheckMatrix(ctx, len(p.Free), copies, "computing standard errors", "skip them with --vcov none")
 }
 
-// CovarianceRoot returns R, with a row for each free coefficient as stored, such that R·Rᵀ is their
-// covariance. A root keeps the digits that the covariance of nearly dependent columns would lose.
-func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (linalg.Matrix, error) {
+// CovarianceRoot returns that of the free coefficients, as stored.
+func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (Root, error) {
 	information, err := f.Information(ctx, f.At)
 	if err != nil {
-		return linalg.Matrix{}, err
+		return Root{}, err
 	}
 	if len(information.Weak) > 0 {
-		return linalg.Matrix{}, errors.New("the curvature at the optimum is singular, so there are no standard errors; " +
+		return Root{}, errors.New("the curvature at the optimum is singular, so there are no standard errors; " +
 			"remove nearly dependent columns, or pass --vcov none")
 	}
-	root, err := information.InverseRoot(ctx)
-	scale := f.Dispersion / f.Total
-	if err == nil && kind != Model {
-		root, scale, err = f.sandwich(ctx, root, kind)
+	u, err := information.InverseRoot(ctx)
+	switch {
+	case err != nil:
+		return Root{}, err
+	case kind == Model:
+		return scaled(Root{Matrix: u}, f.Dispersion/f.Total), nil
+	case kind == Cluster:
+		return f.clustered(ctx, u)
 	}
-	scale = math.Sqrt(scale)
-	for i := range root.Data {
-		root.Data[i] *= scale
+	meat, err := f.rowMeat(ctx, kind == HC3)
+	if err != nil {
+		return Root{}, err
 	}
-	return root, err
+	root, err := sandwich(ctx, u, meat)
+	if kind == HC1 {
+		return scaled(Root{Matrix: root}, f.Observations/f.DFResidual()/f.Total), err
+	}
+	return scaled(Root{Matrix: root}, 1/f.Total), err
 }
 
-// sandwich returns a root of U·Uᵀ·M·U·Uᵀ, where M is the mean square of the scores, and the factor
-// that makes that a covariance.
-func (f *Fit) sandwich(ctx context.Context, u linalg.Matrix, kind string) (root linalg.Matrix, scale float64, err error) {
-	var meat linalg.Matrix
-	scale = 1 / f.Total
-	switch kind {
-	case Cluster:
-		groups := float64(f.Data.Clusters)
-		meat, err = f.clusterMeat(ctx)
-		scale *= groups / (groups - 1) / f.Total
-	case HC1:
-		scale *= f.Observations / f.DFResidual()
-		fallthrough
-	default:
-		meat, err = f.rowMeat(ctx, kind == HC3)
-	}
+// scaled multiplies the covariance, in place.
+func scaled(r Root, factor float64) Root {
+	floats.Scale(math.Sqrt(factor), r.Data)
+	return r
+}
+
+// sandwich returns a root of U·Uᵀ·M·U·Uᵀ.
+func sandwich(ctx context.Context, u, meat linalg.Matrix) (root linalg.Matrix, err error) {
 	whitener := u.Transposed()
 	for range 2 { // Uᵀ·Mᵀ, and then Uᵀ·M·U.
-		if err == nil {
-			meat, err = linalg.Product(ctx, whitener, meat)
+		if meat, err = linalg.Product(ctx, whitener, meat); err != nil {
+			return root, err
 		}
-	}
-	if err != nil {
-		return root, 0, err
 	}
 	factor, err := linalg.Factor(ctx, meat, 1e-11)
 	if err != nil {
-		return root, 0, err
+		return root, err
 	}
 	lower := factor.Lower()
 	for _, j := range factor.Weak { // As with fewer clusters than coefficients.
 		*lower.At(j, j) = 0
 	}
-	root, err = linalg.Product(ctx, u, lower.Transposed())
-	return root, scale, err
+	return linalg.Product(ctx, u, lower.Transposed())
 }
 
 func (f *Fit) rowMeat(ctx context.Context, jackknife bool) (meat linalg.Matrix, err error) {
@@ -104,23 +102,6 @@ func (f *Fit) rowMeat(ctx context.Context, jackknife bool) (meat linalg.Matrix, 
 		}
 	}
 	return f.Gram(ctx, tally.Gram{Weights: scores, Set: f.Free})
-}
-
-// clusterMeat returns the sum of the squares of each cluster's score.
-func (f *Fit) clusterMeat(ctx context.Context) (meat linalg.Matrix, err error) {
-	clusters := f.Data.Clusters
-	if clusters < 2 {
-		return meat, errors.New("clustered errors need at least two clusters; check --cluster")
-	}
-	scores, err := f.ClusterScores(ctx, f.At, clusters)
-	if err != nil {
-		return meat, err
-	}
-	for a, j := range f.Free {
-		copy(scores.Row(a), scores.Row(j))
-	}
-	scores.Rows = len(f.Free)
-	return linalg.Product(ctx, scores, scores)
 }
 
 // contrast returns the weights on the stored free coefficients that give free coefficient a in the

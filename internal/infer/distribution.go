@@ -3,6 +3,7 @@ package infer
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mathext"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -24,6 +25,9 @@ type Reference float64
 
 // ReferenceOf returns the distribution that a summary uses.
 func ReferenceOf(s *model.Summary) Reference {
+	if len(s.Clusters) > 0 {
+		return Reference(slices.MinFunc(s.Clusters, func(a, b model.Cluster) int { return a.Count - b.Count }).Count - 1)
+	}
 	if s.Statistic == "t" && s.DFResidual != nil {
 		return Reference(*s.DFResidual)
 	}
@@ -42,7 +46,7 @@ func (df Reference) Quantile(level float64) float64 {
 	return distuv.StudentsT{Sigma: 1, Nu: float64(df)}.Quantile((1 + level) / 2)
 }
 
-// Test refers a chi-squared statistic to its distribution, or to F where the dispersion is estimated.
+// Test refers a chi-squared statistic to its distribution, or to F where there are degrees of freedom.
 func (df Reference) Test(chiSquared, tested float64) model.Test {
 	chiSquared = max(chiSquared, 0)
 	if df == 0 {

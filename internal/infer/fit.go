@@ -23,14 +23,6 @@ type Fit struct {
 // DFResidual is the residual degrees of freedom.
 func (f *Fit) DFResidual() float64 { return f.Observations - float64(len(f.Free)) }
 
-// Reference is the distribution that the fit's statistics follow.
-func (f *Fit) Reference() Reference {
-	if f.Family.Dispersion {
-		return Reference(max(f.DFResidual(), 0))
-	}
-	return 0
-}
-
 // ExpectStatistics says that the likelihood, and perhaps the dispersion, will soon be wanted.
 func (f *Fit) ExpectStatistics(dispersion bool) {
 	if q, _ := f.likelihood(); q != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 )
@@ -56,14 +57,14 @@ func Statistics(s *model.Summary) (lines []string) {
 			facts = append(facts, fact.name+": "+Number(*fact.value, 6))
 		}
 	}
-	if s.Statistic == "t" && s.Dispersion != nil {
+	if s.Statistic == "t" && s.Dispersion != nil && (s.Clusters == nil || *s.Dispersion != 1) {
 		facts = append(facts, "Dispersion: "+Number(*s.Dispersion, 6))
 	}
 	if lines = append(lines, residual); facts != nil {
 		lines = append(lines, strings.Join(facts, "   "))
 	}
 	if s.Vcov != "model" && s.Vcov != "none" {
-		lines = append(lines, "Standard errors: "+Plain(s.Vcov))
+		lines = append(lines, "Standard errors: "+Plain(errorKind(s)))
 	}
 	if s.Excess > 0 {
 		lines = append(lines, fmt.Sprintf("Not the optimum: sgd stopped at a relative excess of %.1e", s.Excess))
@@ -76,6 +77,17 @@ func Statistics(s *model.Summary) (lines []string) {
 		took = words.Count(s.Iterations, "iteration") + " in " + took
 	}
 	return append(lines, "Backend: "+Plain(s.Backend)+"; "+took)
+}
+
+func errorKind(s *model.Summary) string {
+	var ways []string
+	for _, way := range s.Clusters {
+		ways = append(ways, fmt.Sprintf("%s (%s)", way.Name, words.Count(way.Count, "cluster")))
+	}
+	if ways == nil {
+		return s.Vcov
+	}
+	return fmt.Sprintf("clustered by %s; t on %s degrees of freedom", strings.Join(ways, " and "), count(float64(infer.ReferenceOf(s))))
 }
 
 // CoefficientTable lays out a fit's coefficients, and says what it left out, if anything.
@@ -132,6 +144,16 @@ func Estimates(estimates []model.Coefficient, s *model.Summary, ratio string) Ta
 	return t
 }
 
+// Effects lays out marginal effects, and says which are slopes and which changes.
+func Effects(effects []model.Coefficient, s *model.Summary) Table {
+	t := Estimates(effects, s, "")
+	t.Header = slices.Insert(t.Header, 1, "Kind")
+	for i, e := range effects {
+		t.Rows[i] = slices.Insert(t.Rows[i], 1, e.Kind)
+	}
+	return t
+}
+
 // Label is a coefficient's name, after its class if it has one.
 func Label(c model.Coefficient) string {
 	if c.Class != "" {
@@ -147,6 +169,9 @@ func Tests(heading string, tests ...model.Test) Table {
 		df := count(test.DF)
 		if test.DFResidual != nil {
 			t.Header[2], df = "F", df+", "+count(*test.DFResidual)
+		}
+		if test.Wald && !strings.HasPrefix(t.Header[2], "Wald") {
+			t.Header[2] = "Wald " + strings.Replace(t.Header[2], "Chi", "chi", 1)
 		}
 		t.Add(test.Name, df, Number(test.Statistic, 5), pValue(&test.PValue))
 	}

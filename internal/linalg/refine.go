@@ -19,6 +19,32 @@ func (c *Cholesky) Remainder(j int) []float64 {
 	return v
 }
 
+// Mixture returns the sum of the weak columns' remainders, each times its share.
+func (c *Cholesky) Mixture(share func(j int) float64) []float64 {
+	v := make([]float64, c.l.Rows)
+	for _, j := range c.Weak {
+		Axpy(v, -share(j), c.l.Row(j)[:j])
+	}
+	c.backwardOnStrong(v)
+	for _, j := range c.Weak {
+		v[j] = share(j)
+	}
+	return v
+}
+
+// SolveOnStrong is [Cholesky.Solve] without the weak columns, whose entries become zero.
+func (c *Cholesky) SolveOnStrong(x []float64) {
+	c.Forward(x)
+	c.backwardOnStrong(x)
+}
+
+func (c *Cholesky) backwardOnStrong(x []float64) {
+	for _, j := range c.Weak {
+		x[j] = 0
+	}
+	c.backward(x)
+}
+
 // Refine takes a second look at the weak columns of H = XᵀWX. Forming H squared the condition
 // number, so their pivots are mostly rounding error. It replaces each weak column by what the
 // earlier columns leave of it, has multiply compute H·v for that remainder from the rows of X,

@@ -24,7 +24,7 @@ func learnBasis(part *term.Part, kind formula.Basis, ask prober) (basis *term.Ba
 		basis, err = orthogonalPolynomials(ask, all, width)
 	} else if all.Low < all.High && kind == formula.NaturalSpline {
 		var knots []float64
-		if knots, err = quantiles(ask, all, width); err == nil && !slices.Contains(knots, all.Low) && !slices.Contains(knots, all.High) {
+		if knots, err = quantiles(ask, all, width); err == nil && moveInside(knots, all.Low, all.High) && moveInside(knots, all.High, all.Low) {
 			basis = naturalSpline(all.Low, all.High, knots)
 		}
 	}
@@ -32,6 +32,28 @@ func learnBasis(part *term.Part, kind formula.Basis, ask prober) (basis *term.Ba
 		err = fmt.Errorf("%s needs more distinct values, or fewer ties at the ends, than its column has; ask for fewer than %d", part.Label, width)
 	}
 	return basis, err
+}
+
+// moveInside moves the knots that ties have put on a boundary an eighth of the way to the nearest other
+// knot, as R does. It fails if there is none.
+func moveInside(knots []float64, boundary, opposite float64) bool {
+	nearest, found := opposite, len(knots) == 0
+	for _, knot := range knots {
+		if knot != boundary && math.Abs(knot-boundary) <= math.Abs(nearest-boundary) {
+			nearest, found = knot, true
+		}
+	}
+	for k, knot := range knots {
+		if knot == boundary {
+			knots[k] += (nearest - boundary) / 8
+		}
+	}
+	return found
+}
+
+// falseAndTrue has a column for each value of a comparison.
+func falseAndTrue() *term.Basis {
+	return &term.Basis{Width: 2, Names: []string{"FALSE", "TRUE"}, Pieces: []term.Piece{{Scale: 1, Coef: [][]float64{{1, -1}, {0, 1}}}}}
 }
 
 func monomials(degree int) [][]float64 {

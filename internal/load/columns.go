@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sort"
 	"sync"
@@ -106,7 +107,7 @@ func (c *Columns) Visit(ctx context.Context, chunk *table.Chunk) (commit func() 
 	copies := make([]table.Values, len(c.order))
 	err = EachColumn(ctx, chunk, c.order, func(i int, v table.Values) error {
 		if c.Query.Columns[c.order[i]].Text {
-			copies[i] = table.Values{Codes: slices.Clone(v.Codes), Levels: slices.Clone(v.Levels)}
+			copies[i] = table.Values{Codes: slices.Clone(v.Codes), Levels: slices.Clone(v.Levels), Spellings: maps.Clone(v.Spellings)}
 		} else {
 			copies[i].Numbers = slices.Clone(v.Numbers)
 		}
@@ -146,7 +147,10 @@ func recode(whole *table.Values, chunk table.Values) {
 	codes := make([]int32, len(chunk.Levels)+1)
 	codes[0] = -1
 	for i, level := range chunk.Levels {
-		codes[i+1] = whole.Code(level)
+		codes[i+1] = whole.Level(level)
+	}
+	for spelling := range chunk.Spellings {
+		whole.Level(spelling)
 	}
 	for i, code := range chunk.Codes {
 		chunk.Codes[i] = codes[code+1]

@@ -20,7 +20,7 @@ const maxMagnitude = 1e100
 type finished struct {
 	objective.Rows
 	freq, trials []float64
-	cluster      []int32
+	clusters     [][]int32
 }
 
 // finish completes the scanned rows by a settled model. It returns them in memory, or else as a stream.
@@ -38,7 +38,7 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 		return nil, far, err
 	}
 	err = l.eachWindow(ctx, s.How, func(w *window) error {
-		rows, err := l.finishWindow(ctx, d, w, s, starts, new([]int32))
+		rows, err := l.finishWindow(ctx, d, w, s, starts, make([][]int32, len(l.clusters)))
 		if d.Held = w.held; err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (l *loader) makeRoomForClasses() error {
 	return l.shelve(true)
 }
 
-func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settled, starts []int, clusters *[]int32) (rows finished, err error) {
+func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settled, starts []int, knownClusters [][]int32) (rows finished, err error) {
 	if weights := l.model.Response.ClassWeights; weights != nil {
 		for i, y := range w.Y {
 			if w.Weight[i] *= weights[int(y)]; w.held != nil {
@@ -86,16 +86,17 @@ func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settle
 			continue
 		}
 		in.index = indexLevels(in.values, l.model.Inputs[i].Levels, &in.known)
-		if unseen, err := l.toReference(w, in.index); err != nil {
+		if unseen := w.releaseUnseen(in.index); unseen > 0 {
+			d.note("left out %s with a level of %s that is not in the fit", words.Count(unseen, "held-out row"), words.Quote(in.name))
+		}
+		if err := l.toFirst(w, in.index); err != nil {
 			return rows, err
-		} else if unseen > 0 {
-			d.note("%s with a level of %s that the fit never saw: scored at the reference level", words.Count(unseen, "held-out row"), words.Quote(in.name))
 		}
 	}
 	rows = finished{Rows: objective.Rows{Y: w.Y, Weight: w.Weight}, freq: w.Freq, trials: w.Trials}
-	if l.cluster != nil {
-		rows.cluster = indexLevels(l.cluster, s.Clusters, clusters)
-		if _, err := l.toReference(w, rows.cluster); err != nil {
+	for k, way := range l.clusters {
+		rows.clusters = append(rows.clusters, indexLevels(way, s.Clusters[k], &knownClusters[k]))
+		if err := l.toFirst(w, rows.clusters[k]); err != nil {
 			return rows, err
 		}
 	}
@@ -105,18 +106,15 @@ func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settle
 	return rows, l.putTerms(ctx, w, starts)
 }
 
-// toReference puts rows whose level is not known at the first, and counts those that are held out.
-func (l *loader) toReference(w *window, index []int32) (held int, err error) {
+// toFirst puts at the first level the rows whose own is not known, none of which should be fitted.
+func (l *loader) toFirst(w *window, index []int32) error {
 	for i, level := range index {
-		if level >= 0 {
-			continue
-		} else if index[i] = 0; w.Weight[i] > 0 {
-			return 0, fmt.Errorf("%s %w", l.Locate(i), ErrChanged)
-		} else if w.needs(i) {
-			held++
+		if level < 0 && w.Weight[i] > 0 {
+			return fmt.Errorf("%s %w", l.Locate(i), ErrChanged)
 		}
+		index[i] = max(level, 0)
 	}
-	return held, nil
+	return nil
 }
 
 func (l *loader) checkMagnitudes(d *Data) error {

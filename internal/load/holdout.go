@@ -42,3 +42,13 @@ func (l *loader) holdOut(w *window) error {
 	}
 	return nil
 }
+
+// releaseUnseen stops holding out the rows whose level is not known, and counts them.
+func (w *window) releaseUnseen(index []int32) (count int) {
+	for i, weight := range w.held {
+		if weight > 0 && index[i] < 0 {
+			w.held[i], count = 0, count+1
+		}
+	}
+	return count
+}

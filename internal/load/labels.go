@@ -2,10 +2,13 @@ package load
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/words"
@@ -143,16 +146,19 @@ func (l *Labeller) code(labels *Labels) error {
 	return nil
 }
 
+// ErrNoRows says that every row of a table was left out.
+var ErrNoRows = errors.New("has no rows to use")
+
 func noRows(table string, gapsIn map[string]int) error {
-	return fmt.Errorf("%s has no rows to use: each has a missing value%s, no weight or another class; "+
-		"fill the gaps, or choose other columns", table, emptiest(gapsIn))
+	return fmt.Errorf("%s %w: each has a missing value%s, no weight or another class; "+
+		"fill the gaps, or choose other columns", table, ErrNoRows, emptiest(gapsIn))
 }
 
 // classIndex finds a class by its text or, failing that, by its number.
 func classIndex(classes []string) func(label string) (int, bool) {
 	index := term.IndexLevels(classes)
 	return func(label string) (int, bool) {
-		if i, ok := index.Find(label); ok {
+		if i, ok := index.Find(norm.NFC.String(label)); ok {
 			return i, true
 		}
 		if number, ok := cell.Number(label, '.'); ok {

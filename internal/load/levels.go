@@ -132,7 +132,7 @@ func (l *loader) checkLevels(in *input, counts map[string]int, strays map[string
 func settleLevels(d *Data, in *input, counts map[string]int) ([]string, error) {
 	levels := sortedLevels(counts)
 	if in.reference != "" {
-		at, ok := term.IndexLevels(levels).Find(in.reference)
+		at, ok := term.IndexLevels(levels).Find(norm.NFC.String(in.reference))
 		if !ok {
 			return nil, fmt.Errorf("column %s has no level %s to be its reference; %s",
 				words.Quote(in.name), words.Quote(in.reference), words.Suggest(in.reference, levels))
@@ -143,6 +143,26 @@ func settleLevels(d *Data, in *input, counts map[string]int) ([]string, error) {
 		d.note("column %s has only the level %s, so it explains nothing", words.Quote(in.name), words.Quote(levels[0]))
 	}
 	return levels, nil
+}
+
+// spellingsOf maps to each level the forms of it that were read, and its fully decomposed one. Package
+// model has no tables of Unicode, so it needs them spelt out.
+func spellingsOf(levels map[string]int, read map[string]string) map[string]string {
+	spellings := map[string]string{}
+	for spelling, level := range read {
+		if levels[level] > 0 {
+			spellings[spelling] = level
+		}
+	}
+	for level := range levels {
+		if decomposed := norm.NFD.String(level); decomposed != level {
+			spellings[decomposed] = level
+		}
+	}
+	if len(spellings) == 0 {
+		return nil
+	}
+	return spellings
 }
 
 // indexLevels returns the place among levels of each row's value, or -1 for one that is not there.

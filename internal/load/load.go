@@ -24,15 +24,15 @@ import (
 type Spec struct {
 	Family family.Spec `json:"-"`
 
-	Formula, Target, Positive                                    string
-	Features, Categorical, Classes                               []string
-	Weights, Freq, Trials, Offset, Exposure, Cluster, FoldColumn string
-	References                                                   map[string]string
-	ClassWeights                                                 map[string]float64
-	Balanced, NoIntercept, DropSeparated                         bool
-	Holdout                                                      float64
-	Seed                                                         uint64
-	Memory                                                       int64
+	Formula, Target, Positive                           string
+	Features, Categorical, Classes, Clusters            []string
+	Weights, Freq, Trials, Offset, Exposure, FoldColumn string
+	References                                          map[string]string
+	ClassWeights                                        map[string]float64
+	Balanced, NoIntercept, DropSeparated                bool
+	Holdout                                             float64
+	Seed                                                uint64
+	Memory                                              int64
 
 	CheckLevels bool   // Nothing holds the coefficients of separated levels.
 	InMemory    string // What needs all the rows in memory, if anything does.
@@ -50,7 +50,7 @@ type Data struct {
 	Formula *formula.Formula
 	Count   model.Rows
 
-	Clusters int
+	Clusters []model.Cluster
 	Held     []float64     // The weights of held-out rows; nil if there are none.
 	Fold     *table.Values // Nil if no column gives folds.
 
@@ -104,6 +104,9 @@ func Read(ctx context.Context, source table.Source, spec Spec) (*Data, error) {
 	if err != nil {
 		d.Free()
 		return nil, err
+	}
+	if q, inputs := d.plainColumns(); len(inputs) > 0 {
+		d.Rows.Expect(q)
 	}
 	return d, nil
 }

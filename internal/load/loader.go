@@ -30,7 +30,9 @@ type loader struct {
 	factorOf        map[int]*input // By variable of the formula.
 	streamed        []streamed
 	places, indexed int // Dense columns, and indexed entries, in a row.
-	cluster, fold   *table.Values
+	clusters        []*table.Values
+	fold            *table.Values
+	keepsAll        [][]bool // By term and part: a factor has a column for its reference level too.
 
 	// Set before the scan, to make rows that go with others.
 	isSample bool
@@ -55,7 +57,7 @@ type loader struct {
 func newLoader(header *table.Header, spec Spec, meter *objective.Meter) (*loader, error) {
 	l := &loader{
 		Spec: spec, given: spec, family: new(spec.Family), meter: meter, Columns: &Columns{Header: header}, inputOf: map[inputKey]*input{}, factorOf: map[int]*input{},
-		model: &model.Model{Family: spec.Family.Name, Link: spec.Family.Link, Power: spec.Family.Power, Theta: spec.Family.Theta},
+		model: &model.Model{Family: spec.Family.Name, Link: spec.Family.Link, Power: spec.Family.Power, Theta: spec.Family.Theta, Side: spec.Family.Side()},
 	}
 	l.family.Theta = cmp.Or(l.family.Theta, 1)
 	if header.Sparse > 0 {

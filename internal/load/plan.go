@@ -42,8 +42,8 @@ type streamed struct {
 func (l *loader) plan() error {
 	l.Target = cmp.Or(l.Target, l.Header.Target)
 	l.Weights, l.Offset = cmp.Or(l.Weights, l.Header.Weights), cmp.Or(l.Offset, l.Header.Offset)
-	l.Features, l.Categorical = slices.Clone(l.Features), slices.Clone(l.Categorical)
-	for _, names := range [][]string{l.Features, l.Categorical} {
+	l.Features, l.Categorical, l.Clusters = slices.Clone(l.Features), slices.Clone(l.Categorical), slices.Clone(l.Clusters)
+	for _, names := range [][]string{l.Features, l.Categorical, l.Clusters} {
 		for i, name := range names {
 			if _, err := l.Header.Find(name); err != nil {
 				return err
@@ -51,21 +51,53 @@ func (l *loader) plan() error {
 			names[i] = l.spelt(name)
 		}
 	}
-	for _, step := range []func() error{l.planFormula, l.planResponse, l.planTerms, l.planOffsets} {
+	for _, step := range []func() error{l.planFormula, l.planResponse, l.planTerms, l.planOffsets, l.planGroups} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	var err error
-	if l.cluster, err = l.Keep(l.Cluster, true); err == nil {
-		l.fold, err = l.Keep(l.FoldColumn, true)
+	l.model.Raw = l.rawRow()
+	return nil
+}
+
+func (l *loader) planGroups() (err error) {
+	for k, name := range l.Clusters {
+		if slices.Index(l.Clusters, name) < k {
+			return fmt.Errorf("--cluster names %s twice", words.Quote(name))
+		}
+		way, err := l.Keep(name, true)
+		if err != nil {
+			return err
+		}
+		l.clusters = append(l.clusters, way)
 	}
+	l.fold, err = l.Keep(l.FoldColumn, true)
 	return err
 }
 
+// rawRow says where a caller's own rows have the inputs, unless they are just those. Any that the
+// rows lack, such as an offset, follow them.
+func (l *loader) rawRow() *model.RawRow {
+	raw, differs := &model.RawRow{Width: l.Header.RowWidth}, false
+	for i, in := range l.inputs {
+		place, _ := l.Header.Find(in.name) // It has been requested.
+		if place >= l.Header.RowWidth {
+			if in.factor && l.Header.Columns[place].Text {
+				return nil
+			}
+			place, raw.Width = raw.Width, raw.Width+1
+		}
+		raw.Places, differs = append(raw.Places, place), differs || place != i || in.factor
+	}
+	if l.Header.RowWidth == 0 || !differs && raw.Width == len(l.inputs) {
+		return nil
+	}
+	return raw
+}
+
 func (l *loader) planFormula() (err error) {
-	var roles []string
-	for _, name := range []*string{&l.Target, &l.Weights, &l.Freq, &l.Trials, &l.Offset, &l.Exposure, &l.Cluster, &l.FoldColumn} {
+	roles := slices.Clone(l.Clusters)
+	for _, name := range []*string{&l.Target, &l.Weights, &l.Freq, &l.Trials, &l.Offset, &l.Exposure, &l.FoldColumn} {
 		*name = l.spelt(*name)
 		roles = append(roles, *name)
 	}
@@ -119,14 +151,7 @@ func (l *loader) isText(name string) bool {
 
 // rebind copies an expression, pointing it at other inputs.
 func (l *loader) rebind(e term.Expr, inputOf func(column string) int) *term.Expr {
-	if e.Op == term.OpInput {
-		e.Input = inputOf(l.formula.Columns[e.Input])
-	}
-	e.Args = slices.Clone(e.Args)
-	for i, arg := range e.Args {
-		e.Args[i] = *l.rebind(arg, inputOf)
-	}
-	return &e
+	return new(e.Rebound(func(column int) int { return inputOf(l.formula.Columns[column]) }))
 }
 
 func (l *loader) planResponse() (err error) {
@@ -201,13 +226,28 @@ func (l *loader) planPart(v int) term.Part {
 	return part
 }
 
-func (l *loader) planTerms() error {
+// planParts makes the terms. As in R, a comparison is a factor of FALSE and TRUE.
+func (l *loader) planParts() {
 	for _, variables := range l.formula.Terms {
 		t := make(term.Term, len(variables))
 		for i, v := range variables {
 			t[i] = l.planPart(v)
 		}
 		l.model.Terms = append(l.model.Terms, t)
+	}
+	l.keepsAll = l.formula.KeepsAllLevels(func(v int) bool { return l.factorOf[v] != nil || l.formula.Variables[v].IsLogical() })
+	for t, parts := range l.model.Terms {
+		for i := range parts {
+			if l.keepsAll[t][i] && parts[i].Factor == nil {
+				parts[i].Basis = falseAndTrue()
+			}
+		}
+	}
+}
+
+func (l *loader) planTerms() error {
+	l.planParts()
+	for _, t := range l.model.Terms {
 		if at, plain := t.PlainInput(); plain {
 			request, err := l.Request(l.inputs[at].name, false)
 			if err != nil {

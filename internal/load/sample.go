@@ -150,7 +150,7 @@ func (r sampleReader) Scan(_ context.Context, query table.Query, visit table.Vis
 		}
 		scratch.Reset()
 		for _, text := range r.Columns[k].Text {
-			scratch.Codes = append(scratch.Codes, scratch.Code(text))
+			scratch.Codes = append(scratch.Codes, scratch.Level(text))
 		}
 		return *scratch, nil
 	}

@@ -6,25 +6,23 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/glmx/glmx/internal/formula"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/term"
 )
 
 // settled is all that it takes to finish any part of the rows alike.
 type settled struct {
 	How      labelling
-	Clusters []string
-	Shifts   []float64 // Nil lets the part choose.
+	Clusters [][]string // By way of clustering.
+	Shifts   []float64  // Nil lets the part choose.
 }
 
 // settle completes the model, but for its coefficients, from surveys of the rows.
 func (l *loader) settle(ctx context.Context, d *Data, ask surveyor) (*settled, error) {
 	how := labelling{Dropped: make([][]string, len(l.formula.Terms))}
 	s, err := ask(ctx, inquiry{How: how})
-	if err == nil && s.Fractions && s.Outside { // Some parts took the response for a proportion, and it is none.
-		how.Classes = true
-		s, err = ask(ctx, inquiry{How: how})
-	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -45,6 +43,7 @@ func (l *loader) settle(ctx context.Context, d *Data, ask surveyor) (*settled, e
 			}
 		}
 	}
+	seen := s.Levels
 	if s, err = l.separateLevels(ctx, d, s, how, ask); err != nil {
 		return nil, err
 	}
@@ -53,33 +52,48 @@ func (l *loader) settle(ctx context.Context, d *Data, ask surveyor) (*settled, e
 	}
 	l.model.Inputs = make([]term.Input, len(l.inputs))
 	for i, in := range l.inputs {
-		if l.model.Inputs[i].Name = in.name; in.factor {
-			if l.model.Inputs[i].Levels, err = settleLevels(d, in, s.Levels[i]); err != nil {
-				return nil, err
-			}
+		own := &l.model.Inputs[i]
+		own.Name = in.name
+		if !in.factor {
+			own.Indicator = in.values != nil && s.Varied[i] == 0
+			continue
+		}
+		if own.Levels, err = settleLevels(d, in, s.Levels[i]); err != nil {
+			return nil, err
+		}
+		own.Spellings = spellingsOf(s.Levels[i], s.Spellings)
+		if len(seen[i]) > len(own.Levels) {
+			own.Separated = slices.DeleteFunc(sortedLevels(seen[i]), func(level string) bool { return s.Levels[i][level] > 0 })
 		}
 	}
 	if err := l.settleParts(ctx, how, ask); err != nil {
 		return nil, err
 	}
-	d.Count, d.Clusters, how.Model = s.Count, len(s.Clusters), l.model
-	return &settled{How: how, Clusters: slices.Sorted(maps.Keys(s.Clusters))}, nil
+	d.Count, how.Model = s.Count, l.model
+	result := &settled{How: how}
+	for k, groups := range s.Clusters {
+		d.Clusters = append(d.Clusters, model.Cluster{Name: l.Clusters[k], Count: len(groups)})
+		result.Clusters = append(result.Clusters, slices.Sorted(maps.Keys(groups)))
+	}
+	return result, nil
 }
 
 // settleParts gives each factor its columns, and each basis its polynomials.
 func (l *loader) settleParts(ctx context.Context, how labelling, ask surveyor) (err error) {
-	keeps := l.formula.KeepsAllLevels(func(v int) bool { return l.factorOf[v] != nil })
 	bases := map[int]*term.Basis{}
 	for t, variables := range l.formula.Terms {
 		for i, v := range variables {
 			part := &l.model.Terms[t][i]
 			if f := part.Factor; f != nil {
-				if !keeps[t][i] {
+				if !l.keepsAll[t][i] {
 					f.First = 1
 				}
 				f.Width = len(l.model.Inputs[f.Input].Levels) - f.First
 			}
-			if part.Basis != nil && bases[v] == nil {
+			if l.formula.Variables[v].Basis == formula.NoBasis {
+				continue
+			}
+			if bases[v] == nil {
 				bases[v], err = learnBasis(part, l.formula.Variables[v].Basis, func(p probe) (probed, error) {
 					p.Term, p.Part = t, i
 					s, err := ask(ctx, inquiry{how, &p})

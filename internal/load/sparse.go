@@ -45,7 +45,8 @@ func (l *loader) finishSparse(ctx context.Context, w *window) (*design.Matrix, e
 			rows = append(rows, row)
 		}
 	}
-	columns := 0
+	columns, offsetInputs := 0, l.model.Inputs
+	l.model.Inputs = nil
 	if l.formula.Intercept {
 		columns++
 	}
@@ -61,5 +62,9 @@ func (l *loader) finishSparse(ctx context.Context, w *window) (*design.Matrix, e
 		columns++
 	}
 	l.model.Terms, l.model.Sparse, l.sparse = term.PlainTerms(l.model.Inputs), true, nil
+	for i, offset := range l.model.Offsets {
+		l.model.Offsets[i] = offset.Rebound(func(input int) int { return len(l.model.Terms) + input })
+	}
+	l.model.Inputs = append(l.model.Inputs, offsetInputs...)
 	return design.NewSparse(ctx, l.backend, rows, columnOf, columns, l.formula.Intercept)
 }

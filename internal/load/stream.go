@@ -14,12 +14,12 @@ import (
 
 // A stream is finished rows on the disk. It implements [tally.Far].
 type stream struct {
-	x       *design.Spilled
-	file    *spill.File
-	vectors [5]*spill.Array[float64] // As [finished.vectors] lists them; nil where there is none.
-	cluster *spill.Array[int32]
-	shifts  []float64
-	watch   watch
+	x        *design.Spilled
+	file     *spill.File
+	vectors  [5]*spill.Array[float64] // As [finished.vectors] lists them; nil where there is none.
+	clusters []*spill.Array[int32]
+	shifts   []float64
+	watch    watch
 
 	family  *family.Spec
 	outputs int
@@ -45,7 +45,7 @@ func (f *finished) part(ctx context.Context, x *design.Matrix, spec *family.Spec
 	if err != nil {
 		return nil, err
 	}
-	return &tally.Part{Objective: o, Freq: f.freq, Trials: f.trials, Cluster: f.cluster}, nil
+	return &tally.Part{Objective: o, Freq: f.freq, Trials: f.trials, Clusters: f.clusters}, nil
 }
 
 func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts []int) (_ *stream, err error) {
@@ -55,13 +55,17 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 	}
 	l.meter.Passes.Add(1) // The scan.
 	objective.Precompile(l.backend, l.family, l.builder.Shape(), l.outputs(), len(l.model.Offsets) > 0)
-	var clusters []int32
+	known := make([][]int32, len(l.clusters))
+	s.clusters = make([]*spill.Array[int32], len(l.clusters))
 	err = l.eachWindow(ctx, how.How, func(w *window) error {
-		f, err := l.finishWindow(ctx, d, w, how, starts, &clusters)
+		f, err := l.finishWindow(ctx, d, w, how, starts, known)
 		for k, values := range f.vectors() {
 			err = cmp.Or(err, store(s.file, &s.vectors[k], rows, l.First, *values))
 		}
-		return cmp.Or(err, store(s.file, &s.cluster, rows, l.First, f.cluster))
+		for k, way := range f.clusters {
+			err = cmp.Or(err, store(s.file, &s.clusters[k], rows, l.First, way))
+		}
+		return err
 	})
 	if err != nil {
 		s.file.Close()
@@ -76,7 +80,7 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 	}
 	s.rows = blocks * l.height
 	for i := range s.slots {
-		s.slots[i].From = s.x
+		s.slots[i].From, s.slots[i].clusters = s.x, make([][]int32, len(s.clusters))
 	}
 	return s, nil
 }
@@ -138,8 +142,8 @@ func (s *stream) read(ctx context.Context, slot *slot, first int, withX bool) (*
 			*values = fetch(*values, *s.vectors[i], first, rows, &err)
 		}
 	}
-	if s.cluster != nil {
-		slot.cluster = fetch(slot.cluster, *s.cluster, first, rows, &err)
+	for k, way := range s.clusters {
+		slot.clusters[k] = fetch(slot.clusters[k], *way, first, rows, &err)
 	}
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model"
 )
 
@@ -20,14 +21,17 @@ type survey struct {
 	Count model.Rows
 	Gaps  map[string]int // By column.
 
-	Found              map[string]int     // The rows of each label, before any are left out for it.
-	Totals             map[string]float64 // The weight of each class.
-	Fractions, Outside bool
+	Found     map[string]int     // The rows of each label, before any are left out for it.
+	Totals    map[string]float64 // The weight of each class.
+	Fractions bool               // The response is a proportion.
 
 	Levels   []map[string]int    // By input.
 	Strays   []map[string]string // By input: where a level is that may be a mistyped number.
 	Cells    []map[string]string // By term: the response that all rows of a cell have, or mixed.
-	Clusters map[string]int
+	Clusters []map[string]int    // By way of clustering.
+
+	Spellings map[string]string // Of the levels of all inputs.
+	Varied    map[int]int       // Above zero for a kept input that has some number besides 0 and 1.
 
 	Probed probed
 }
@@ -57,7 +61,7 @@ func (l *loader) survey(ctx context.Context, q inquiry) (*survey, error) {
 
 func (l *loader) surveyWindow(w *window) *survey {
 	s := &survey{
-		Rows: l.Rows, Count: w.Count, Gaps: maps.Clone(w.gapsIn), Found: w.found, Fractions: w.fractions, Outside: w.outside,
+		Rows: l.Rows, Count: w.Count, Gaps: maps.Clone(w.gapsIn), Found: w.found, Fractions: w.fractions,
 		Levels: make([]map[string]int, len(l.inputs)), Strays: make([]map[string]string, len(l.inputs)), Cells: l.surveyCells(w),
 	}
 	for i, column := range l.streamed {
@@ -78,10 +82,13 @@ func (l *loader) surveyWindow(w *window) *survey {
 	for i, in := range l.inputs {
 		if in.factor {
 			s.Levels[i], s.Strays[i] = l.surveyLevels(w, in)
+			s.Spellings = merge(s.Spellings, maps.Clone(in.values.Spellings), first)
+		} else if in.values != nil && !tally.IsIndicator(in.values.Numbers, w.Weight, 0) {
+			s.Varied = addCounts(s.Varied, map[int]int{i: 1})
 		}
 	}
-	if l.cluster != nil {
-		s.Clusters = countLevels(l.cluster, func(i int) bool { return w.Weight[i] > 0 })
+	for _, way := range l.clusters {
+		s.Clusters = append(s.Clusters, countLevels(way, func(i int) bool { return w.Weight[i] > 0 }))
 	}
 	return s
 }
@@ -89,10 +96,10 @@ func (l *loader) surveyWindow(w *window) *survey {
 // add takes in the survey of later rows, and may keep its maps.
 func (s *survey) add(more *survey) {
 	s.Rows, s.Count.Used, s.Count.Dropped = s.Rows+more.Rows, s.Count.Used+more.Count.Used, s.Count.Dropped+more.Count.Dropped
-	s.Gaps, s.Found, s.Clusters = addCounts(s.Gaps, more.Gaps), addCounts(s.Found, more.Found), addCounts(s.Clusters, more.Clusters)
-	s.Totals, s.Fractions, s.Outside = addCounts(s.Totals, more.Totals), s.Fractions || more.Fractions, s.Outside || more.Outside
-	s.Levels = mergeEach(s.Levels, more.Levels, func(a, b int) int { return a + b })
-	s.Strays = mergeEach(s.Strays, more.Strays, func(first, _ string) string { return first })
+	s.Gaps, s.Found, s.Varied = addCounts(s.Gaps, more.Gaps), addCounts(s.Found, more.Found), addCounts(s.Varied, more.Varied)
+	s.Totals, s.Fractions = addCounts(s.Totals, more.Totals), s.Fractions || more.Fractions
+	s.Levels, s.Clusters = mergeEach(s.Levels, more.Levels, sum), mergeEach(s.Clusters, more.Clusters, sum)
+	s.Strays, s.Spellings = mergeEach(s.Strays, more.Strays, first), merge(s.Spellings, more.Spellings, first)
 	s.Cells = mergeEach(s.Cells, more.Cells, func(a, b string) string {
 		if a != b {
 			return mixed
@@ -102,11 +109,15 @@ func (s *survey) add(more *survey) {
 	s.Probed.add(more.Probed)
 }
 
-func addCounts[T int | float64](counts, more map[string]T) map[string]T {
-	return merge(counts, more, func(a, b T) T { return a + b })
+func sum[T int | float64](a, b T) T { return a + b }
+
+func first(a, _ string) string { return a }
+
+func addCounts[K comparable, T int | float64](counts, more map[K]T) map[K]T {
+	return merge(counts, more, sum)
 }
 
-func merge[T any](into, more map[string]T, both func(a, b T) T) map[string]T {
+func merge[K comparable, T any](into, more map[K]T, both func(a, b T) T) map[K]T {
 	if into == nil {
 		return more
 	}

@@ -3,7 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
-	"slices"
+	"math"
 	"strings"
 
 	"github.com/glmx/glmx/internal/words"
@@ -18,9 +18,9 @@ type window struct {
 	held []float64
 
 	// Until the model is settled, classes are coded by what the window itself holds.
-	classes            []string // Nil if the response is a number.
-	found              map[string]int
-	fractions, outside bool // Some response is between 0 and 1, or beyond them.
+	classes   []string // Nil if the response is a number.
+	found     map[string]int
+	fractions bool // Some response shows that it is a proportion.
 }
 
 // needs reports whether a row is fitted or held out.
@@ -29,7 +29,6 @@ func (w *window) needs(row int) bool { return w.Weight[row] > 0 || w.held != nil
 // A labelling is what windows are told beyond the spec.
 type labelling struct {
 	Model   *model.Model // Nil until it is settled.
-	Classes bool         // The response is known not to be a proportion.
 	Dropped [][]string   // The separated cells of each term.
 }
 
@@ -74,10 +73,11 @@ func (l *loader) label(how labelling) (w *window, err error) {
 			gapsIn[in.name] = markGaps(missing, in.values)
 		}
 	}
-	for name, values := range map[string]*table.Values{l.Cluster: l.cluster, l.FoldColumn: l.fold} {
-		if values != nil {
-			gapsIn[name] = markGaps(missing, values)
-		}
+	for k, way := range l.clusters {
+		gapsIn[l.Clusters[k]] = markGaps(missing, way)
+	}
+	if l.fold != nil {
+		gapsIn[l.FoldColumn] = markGaps(missing, l.fold)
 	}
 	w = new(window)
 	if w.Labels, err = l.labeller.weigh(missing, gapsIn); err != nil {
@@ -110,11 +110,8 @@ func (l *loader) label(how labelling) (w *window, err error) {
 func (l *loader) readClasses(w *window, labeller *Labeller, how labelling) error {
 	coding, target, chosen := labeller.model, labeller.inputs[0], l.Classes != nil || l.Positive != ""
 	if target.Codes == nil {
-		if how.Model == nil && !how.Classes && !chosen && l.Family.Binary && (l.Family.Dispersion || coding.Response.Weights != "") {
-			w.outside = slices.ContainsFunc(target.Numbers, func(y float64) bool { return y < 0 || y > 1 })
-			w.fractions = slices.ContainsFunc(target.Numbers, func(y float64) bool { return y > 0 && y < 1 })
-		}
-		if w.fractions && !w.outside {
+		if how.Model == nil && !chosen && l.hasFractions(w, target.Numbers) {
+			w.fractions = true
 			coding.Response.Value = &term.Expr{Op: term.OpInput}
 			return nil
 		}
@@ -146,4 +143,18 @@ func (l *loader) readClasses(w *window, labeller *Labeller, how labelling) error
 		coding.Classes = append([]string{}, found...)
 	}
 	return nil
+}
+
+// hasFractions reports whether a binomial response is a proportion, and not two classes that are
+// named by numbers. Its range is checked later, with the row at hand.
+func (l *loader) hasFractions(w *window, response []float64) bool {
+	if !l.Family.Binary || !l.Family.Dispersion && l.Weights == "" {
+		return false
+	}
+	for i, y := range response {
+		if w.Weight[i] > 0 && !w.Gap[i] && y != math.Trunc(y) && (l.Family.Dispersion || y > 0 && y < 1) {
+			return true
+		}
+	}
+	return false
 }

@@ -80,12 +80,8 @@ func (o *Objective) ByRow(ctx context.Context, coef []float64, q Quantity, outpu
 		})
 		return err
 	})
-	if err == nil && q == Loss && o.Family.Saturated != nil {
-		for i, w := range o.Weight {
-			if w > 0 {
-				rows[0][i] -= w * o.Family.Saturated(o.Y[i], o.Theta)
-			}
-		}
+	if err == nil && q == Loss {
+		err = o.subtractSaturated(ctx, coef, rows[0])
 	}
 	return rows, err
 }
@@ -143,13 +139,32 @@ func (o *Objective) DeviceGram(ctx context.Context, coef []float64) (m linalg.Ma
 // LossOn returns the loss of another objective on the same design at coef, from this one's eta: no pass is
 // needed to score held-out rows.
 func (o *Objective) LossOn(ctx context.Context, other *Objective, coef []float64) (float64, error) {
-	if err := o.moveTo(ctx, coef); err != nil {
+	view, err := o.lendEta(ctx, other, coef)
+	if err != nil {
 		return 0, err
 	}
-	view := *other
-	view.eta, view.etaAt = o.eta, o.etaAt
 	losses, err := view.sumByBlock(ctx, coef, Loss)
 	return floats.Sum(losses), err
+}
+
+// LossesOn is likewise the other's [Objective.ByRow] of [Loss].
+func (o *Objective) LossesOn(ctx context.Context, other *Objective, coef []float64) ([]float64, error) {
+	view, err := o.lendEta(ctx, other, coef)
+	if err != nil {
+		return nil, err
+	}
+	losses, err := view.ByRow(ctx, coef, Loss, 0)
+	if err != nil {
+		return nil, err
+	}
+	return losses[0], nil
+}
+
+func (o *Objective) lendEta(ctx context.Context, other *Objective, coef []float64) (*Objective, error) {
+	err := o.moveTo(ctx, coef)
+	view := *other
+	view.eta, view.etaAt = o.eta, o.etaAt
+	return &view, err
 }
 
 // OnEta returns a quantity for rows whose eta is given, as a vector for each output. Of a quantity

@@ -74,10 +74,7 @@ func (p *Problem) From(ctx context.Context, start []float64, options solve.Optio
 }
 
 // isBounded reports whether eta must stay on one side of zero.
-func (p *Problem) isBounded() bool {
-	f := p.Family
-	return !f.Custom && (f.Binary && f.Link == link.Log || f.Support.Min == 0 && f.Link.HasUnits())
-}
+func (p *Problem) isBounded() bool { return p.Family.Side() != 0 }
 
 // CheckBoundary returns a search's error, or [ErrBoundary] if it ended against the edge of the mean's range.
 func (p *Problem) CheckBoundary(ctx context.Context, result solve.Result, failure error) error {

@@ -30,7 +30,7 @@ func NullDeviance(ctx context.Context, rows *tally.Set) (float64, error) {
 		_, separated := errors.AsType[*Separation](err)
 		switch {
 		case err == nil:
-			return 2 * null.Total * result.Objective, nil
+			return null.Deviance(ctx, result.Coef, result.Objective)
 		case solve.Stuck(err) || separated || errors.Is(err, ErrBoundary):
 			return math.NaN(), nil
 		case !errors.Is(err, solve.ErrStart):

@@ -1,7 +1,10 @@
 package optimum
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
@@ -11,43 +14,97 @@ import (
 // aliasTolerance is R's: a column is aliased when the earlier ones leave less than this share of its norm.
 const aliasTolerance = 1e-11
 
-// Aliased returns those columns of the free coefficients that earlier ones determine.
-func (p *Problem) Aliased(ctx context.Context) ([]int, error) {
+// An Aliasing is the columns of a problem that earlier ones determine, and how they do.
+type Aliasing struct {
+	Columns []int // Ascending.
+
+	varying []int // The columns of the factor. The other aliased ones are zero as stored.
+	factor  *linalg.Cholesky
+	spread  []float64 // Of each column.
+}
+
+// Aliased looks at the columns of the free coefficients.
+func (p *Problem) Aliased(ctx context.Context) (a Aliasing, err error) {
 	columns := p.columnsOf(p.Free)
 	if len(columns) == 0 || len(columns) == 1 && p.isIntercept(columns[0]) {
-		return nil, nil
+		return a, nil
 	}
 	if err := CheckMatrix(ctx, len(columns), 1.2, "a fit with no penalty", "add one with --lambda"); err != nil {
-		return nil, err
+		return a, err
 	}
 	if independent, err := p.areClearlyIndependent(ctx, columns); independent || err != nil {
-		return nil, err
+		return a, err
 	}
 	means, squares, err := p.Moments(ctx, tally.Weights{})
 	if err != nil {
-		return nil, err
+		return a, err
 	}
-	var aliased []int
 	var negligible []float64
-	varying := slices.DeleteFunc(slices.Clone(columns), func(j int) bool {
+	a.spread = make([]float64, p.X.Columns)
+	for _, j := range columns {
 		shift := p.X.Shift[j]
-		floor := aliasTolerance * aliasTolerance * (squares[j] + 2*shift*means[j] + shift*shift)
-		if squares[j] <= floor {
-			aliased = append(aliased, j)
-			return true
+		size := math.Sqrt(max(0, squares[j]+2*shift*means[j]+shift*shift))
+		// What the tolerance lets through must stay small beside this.
+		a.spread[j] = cmp.Or(max(math.Sqrt(squares[j]), 1e6*aliasTolerance*size), 1)
+		if floor := aliasTolerance * aliasTolerance * size * size; squares[j] <= floor {
+			a.Columns = append(a.Columns, j)
+		} else {
+			a.varying, negligible = append(a.varying, j), append(negligible, floor)
 		}
-		negligible = append(negligible, floor)
-		return false
-	})
-	factor, err := p.refinedFactor(ctx, tally.Weights{}, varying, negligible)
+	}
+	if a.factor, err = p.refinedFactor(ctx, tally.Weights{}, a.varying, negligible); err != nil {
+		return a, err
+	}
+	for _, weak := range a.factor.Weak {
+		a.Columns = append(a.Columns, a.varying[weak])
+	}
+	slices.Sort(a.Columns)
+	return a, nil
+}
+
+// Dependence returns a random mixture of the combinations of stored columns that are zero in every row,
+// in which each aliased column counts about 1, and the furthest from zero that it is in any row.
+func (p *Problem) Dependence(ctx context.Context, a Aliasing) (mixture []float64, worst float64, err error) {
+	mixture = make([]float64, p.X.Columns)
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, j := range a.Columns {
+		mixture[j] = (1 + rng.Float64()) / a.spread[j]
+	}
+	own := a.factor.Mixture(func(weak int) float64 { return mixture[a.varying[weak]] })
+	// One step of refinement from the rows wins back the digits that the Gram matrix lost.
+	left, err := p.multiplier(ctx, tally.Weights{}, a.varying, nil)(own)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	for _, a := range factor.Weak {
-		aliased = append(aliased, varying[a])
+	a.factor.SolveOnStrong(left)
+	for k, j := range a.varying {
+		// A speck of rounding would tell in a row that is far out in that column.
+		if mixture[j] = own[k] - left[k]; math.Abs(mixture[j])*a.spread[j] < 1e-9 {
+			mixture[j] = 0
+		}
 	}
-	slices.Sort(aliased)
-	return aliased, nil
+	worst, err = p.Set.ExactReach(ctx, mixture)
+	return mixture, worst, err
+}
+
+// Regress returns, as rows, the coefficients of some columns' fits by others, which are independent.
+func (p *Problem) Regress(ctx context.Context, columns, on []int) (linalg.Matrix, error) {
+	fits := linalg.New(len(columns), len(on))
+	factor, err := p.refinedFactor(ctx, tally.Weights{}, on, make([]float64, len(on)))
+	if err != nil {
+		return fits, err
+	}
+	for k, column := range columns {
+		unit := make([]float64, 1+len(on))
+		unit[len(on)] = 1
+		product, err := p.multiplier(ctx, tally.Weights{}, append(slices.Clip(on), column), nil)(unit)
+		if err != nil {
+			return fits, err
+		}
+		copy(fits.Row(k), product)
+		factor.Solve(fits.Row(k))
+	}
+	return fits, nil
 }
 
 // areClearlyIndependent looks at some of the rows: columns that are independent there are so in all.

@@ -12,6 +12,7 @@ type Census struct {
 	MeanY, SizeY float64   // The weighted mean of y, and of its magnitude.
 	ClassTotals  []float64 // The weight of each class of a multinomial model.
 	Fingerprint  uint64    // Of the responses and the weights, in any order.
+	Order        uint64    // Of the same, in their places.
 
 	MeanOffset, LowOffset, HighOffset float64
 	MeanExposure                      float64 // Of e to the offset.
@@ -31,6 +32,7 @@ const (
 	sumY
 	sumSizeY
 	sumFingerprint
+	sumOrder
 	sumSaturated
 	sumSizeSaturated
 	sumOffset
@@ -39,22 +41,26 @@ const (
 )
 
 func (census) answer(ctx context.Context, p *Part) (Answer, error) {
+	saturated, err := p.Saturated(ctx)
+	if err != nil {
+		return Answer{}, err
+	}
 	sums, err := p.SumRows(ctx, sumClasses+p.Outputs, func(sums []float64, first, end int) {
 		var own [sumClasses]float64
-		var fingerprint uint64 // A sum of whole numbers, which stays exact.
+		var fingerprint, order uint64 // Sums of whole numbers, which stay exact.
 		for i := first; i < end; i++ {
 			w, y := p.Weight[i], p.Y[i]
 			if w == 0 {
 				continue
 			}
-			z := (math.Float64bits(y) ^ math.Float64bits(w)>>7) * 0x9e3779b97f4a7c15
-			fingerprint += (z ^ z>>32) * 0xbf58476d1ce4e5b9 >> 44
+			hash := mix(math.Float64bits(y) ^ math.Float64bits(w)>>7)
+			fingerprint, order = fingerprint+hash>>44, order+mix(hash+uint64(p.First+i))>>44
 			own[sumWeight] += w
 			own[sumObservations] += p.Frequency(i)
 			own[sumY] += w * y
 			own[sumSizeY] += w * math.Abs(y)
-			if p.Family.Saturated != nil && (!p.Family.Binary || y*(1-y) != 0) {
-				least := w * p.Family.Saturated(y, p.Theta)
+			if saturated != nil && (!p.Family.Binary || y*(1-y) != 0) {
+				least := w * saturated(y, p.Theta)
 				own[sumSaturated] += least
 				own[sumSizeSaturated] += math.Abs(least)
 			}
@@ -66,7 +72,7 @@ func (census) answer(ctx context.Context, p *Part) (Answer, error) {
 				sums[sumClasses+int(y)] += w
 			}
 		}
-		own[sumFingerprint] = float64(fingerprint)
+		own[sumFingerprint], own[sumOrder] = float64(fingerprint), float64(order)
 		for k, value := range own {
 			sums[k] += value
 		}
@@ -77,14 +83,14 @@ func (census) answer(ctx context.Context, p *Part) (Answer, error) {
 			low, high = min(low, offset), max(high, offset)
 		}
 	}
-	return Answer{sums, []float64{-low, high}}, err
+	return Answer{Sum: sums, Max: []float64{-low, high}}, err
 }
 
 func censusOf(a Answer) Census {
 	s, total := a.Sum, a.Sum[sumWeight]
 	return Census{
 		Total: total, Observations: s[sumObservations], MeanY: s[sumY] / total, SizeY: s[sumSizeY] / total,
-		ClassTotals: s[sumClasses:], Fingerprint: uint64(s[sumFingerprint]),
+		ClassTotals: s[sumClasses:], Fingerprint: uint64(s[sumFingerprint]), Order: uint64(s[sumOrder]),
 		MeanOffset: s[sumOffset] / total, LowOffset: -a.Max[0], HighOffset: a.Max[1], MeanExposure: s[sumExposure] / total,
 		saturated: s[sumSaturated], rounding: 1e-15 * s[sumSizeSaturated] / total,
 	}

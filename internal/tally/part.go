@@ -12,7 +12,7 @@ type Part struct {
 	*objective.Objective
 	First        int       // Its first row's place among all.
 	Freq, Trials []float64 // Nil means ones.
-	Cluster      []int32
+	Clusters     [][]int32 // For each way of clustering, the group of each row.
 
 	// OwnsX has Free release the matrix too.
 	OwnsX bool

@@ -2,8 +2,12 @@ package tally
 
 import (
 	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/objective"
 )
 
 type pass struct{ Coef []float64 }
@@ -47,4 +51,23 @@ func (q slopeSquares) answer(ctx context.Context, p *Part) (Answer, error) {
 func (s *Set) SlopeSquares(ctx context.Context, coef []float64) (linalg.Matrix, error) {
 	means, err := s.mean(ctx, slopeSquares{coef})
 	return linalg.Matrix{Rows: s.Outputs, Cols: s.Outputs, Stride: s.Outputs, Data: means}, err
+}
+
+type deviance struct{ Coef []float64 }
+
+func (q deviance) answer(ctx context.Context, p *Part) (Answer, error) {
+	losses, err := p.ByRow(ctx, q.Coef, objective.Loss, 0)
+	if err != nil {
+		return Answer{}, err
+	}
+	return Answer{Sum: []float64{2 * floats.Sum(losses[0])}}, nil
+}
+
+// Deviance returns that at coef, where the objective is known. With counts in the billions the
+// objective is the small difference of large sums, and the rows are asked again.
+func (s *Set) Deviance(ctx context.Context, coef []float64, value float64) (float64, error) {
+	if s.rounding <= 1e-11*math.Abs(value) {
+		return 2 * s.Total * value, nil
+	}
+	return s.sum(ctx, deviance{coef})
 }

@@ -16,15 +16,19 @@ type Question interface {
 func init() {
 	for _, value := range []any{
 		census{}, pass{}, slopeSquares{}, Gram{}, moments{}, gramTimes{}, hessianTimes{}, Dual{}, reach{},
-		clusterScores{}, Pearson{}, Likelihood{}, thetaScore{},
+		ClusterScores{}, Indicators{}, Sketch{}, deviance{}, Pearson{}, Likelihood{}, thetaScore{},
 		edge{}, movement{}, ranges{}, viewed{}, Constant{}, Augmented{},
 	} {
 		gob.Register(value)
 	}
 }
 
-// An Answer for some rows merges with that for others by adding Sum and keeping the greater of Max.
-type Answer struct{ Sum, Max []float64 }
+// An Answer for some rows merges with that for others by adding Sum, keeping the greater of Max, and
+// adding the Groups that have the same key.
+type Answer struct {
+	Sum, Max []float64
+	Groups   map[uint64][]float64
+}
 
 // A Batch is the questions of one trip.
 type Batch struct {
@@ -66,8 +70,8 @@ func (b Batch) IsLarge() bool {
 			q = v.Question
 		}
 		gram, _ := q.(Gram)
-		scores, _ := q.(clusterScores)
-		return len(gram.Set)*len(gram.Set)+len(scores.Coef)*scores.Clusters > 1<<17
+		_, byGroup := q.(ClusterScores)
+		return byGroup || len(gram.Set)*len(gram.Set) > 1<<17
 	})
 }
 
@@ -81,8 +85,22 @@ func Merge(answers, more []Answer) []Answer {
 		for k, value := range other.Max {
 			answers[i].Max[k] = max(answers[i].Max[k], value)
 		}
+		answers[i].addGroups(other.Groups)
 	}
 	return answers
+}
+
+func (a *Answer) addGroups(more map[uint64][]float64) {
+	if a.Groups == nil && len(more) > 0 {
+		a.Groups = make(map[uint64][]float64, len(more))
+	}
+	for key, sums := range more {
+		if own, ok := a.Groups[key]; ok {
+			linalg.Axpy(own, 1, sums)
+		} else {
+			a.Groups[key] = slices.Clone(sums) // So that the rest of the other answer can go.
+		}
+	}
 }
 
 // flat returns a matrix's numbers with no gaps between its rows, in its own memory.

@@ -132,7 +132,7 @@ func (s *Set) ask(ctx context.Context, q Question) (Answer, error) {
 	}
 	t, q := s.trips, s.viewed(q)
 	if answer, ok := t.recall(q); ok {
-		return Answer{slices.Clone(answer.Sum), slices.Clone(answer.Max)}, nil
+		return Answer{Sum: slices.Clone(answer.Sum), Max: slices.Clone(answer.Max)}, nil
 	}
 	others := slices.DeleteFunc(t.expected, func(other Question) bool { return reflect.DeepEqual(other, q) })
 	for _, other := range others {

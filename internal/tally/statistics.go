@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mathext"
 
-	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/objective"
 )
 
@@ -80,29 +80,31 @@ func (q Likelihood) answer(ctx context.Context, p *Part) (Answer, error) {
 	})
 }
 
-// binomial takes a row's weight as its trials when there are none. Like R, it rounds the trials and
-// the successes to whole numbers.
+// binomial takes a row's weight as its trials when there are none. Like R, it rounds the successes
+// of whole trials, since a proportion is saved with few digits. Other weights just multiply.
 func (q Likelihood) binomial(ctx context.Context, p *Part) (Answer, error) {
-	y, weight := make([]float64, len(p.Y)), make([]float64, len(p.Y))
+	y := make([]float64, len(p.Y))
 	a, err := p.sumRows(ctx, func(i int) float64 {
 		given := p.Weight[i] / p.Frequency(i)
 		if p.Trials != nil {
 			given = p.Trials[i]
 		}
-		trials, copies := math.RoundToEven(given), p.Weight[i]/given
-		y[i], weight[i] = math.RoundToEven(given*p.Y[i])/max(trials, 1), copies*trials
-		return copies*p.Family.LogDensity(y[i], trials, 1, 0) + weight[i]*p.Family.Saturated(y[i], 0)
+		y[i] = p.Y[i]
+		if trials := math.Round(given); math.Abs(given-trials) <= 1e-12*given {
+			y[i] = math.RoundToEven(trials*y[i]) / trials
+		}
+		return p.Weight[i] / given * p.Family.LogDensity(y[i], given, 1, 0)
 	})
 	if err != nil {
 		return a, err
 	}
-	whole, err := p.With(ctx, y, weight)
+	whole, err := p.With(ctx, y, p.Weight)
 	if err != nil {
 		return a, err
 	}
 	defer whole.Free()
-	loss, err := p.LossOn(ctx, whole, q.Coef)
-	a.Sum[0] -= loss
+	losses, err := p.LossesOn(ctx, whole, q.Coef)
+	a.Sum[0] -= floats.Sum(losses)
 	return a, err
 }
 
@@ -141,27 +143,4 @@ func (q thetaScore) answer(ctx context.Context, p *Part) (Answer, error) {
 		}
 		return p.Weight[i] * (rise - math.Log1p(mu/q.Theta) + (mu-y)/(mu+q.Theta))
 	})
-}
-
-type clusterScores struct {
-	Coef     []float64
-	Clusters int
-}
-
-func (q clusterScores) answer(ctx context.Context, p *Part) (Answer, error) {
-	slopes, err := p.ByRow(ctx, q.Coef, objective.Slope, 0)
-	scores := linalg.New(p.Size(), q.Clusters)
-	for k := 0; err == nil && k < len(slopes); k++ {
-		err = p.X.AddByGroup(ctx, scores.View(k*p.X.Columns, 0, p.X.Columns, q.Clusters), slopes[k], p.Cluster)
-	}
-	return Answer{Sum: flat(scores)}, err
-}
-
-// ClusterScores returns the sum of the gradient over each cluster, with a row for each coefficient.
-func (s *Set) ClusterScores(ctx context.Context, coef []float64, clusters int) (linalg.Matrix, error) {
-	a, err := s.ask(ctx, clusterScores{coef, clusters})
-	if err != nil {
-		return linalg.Matrix{}, err
-	}
-	return matrixOf(a.Sum, s.Size(), clusters), nil
 }

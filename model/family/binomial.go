@@ -21,7 +21,7 @@ func Binomial(l link.Link) Family {
 			if y == 0 || y == 1 {
 				return 0
 			}
-			return lgamma(trials+1) - lgamma(trials*y+1) - lgamma(trials*(1-y)+1) + trials*(xLogX(y)+xLogX(1-y))
+			return stirling(trials) - stirling(trials*y) - stirling(trials*(1-y))
 		},
 	}
 	links := []link.Link{link.Logit, link.Probit, link.CLogLog, link.Cauchit, link.Log}
@@ -43,7 +43,12 @@ func QuasiBinomial(l link.Link) Family { return quasi(Binomial(l)) }
 func logisticLoss(y, eta *node) *node {
 	upper := graph.IsNonNegative(eta)
 	linear := graph.Mul(eta, graph.Where(upper, graph.OneMinus(y), graph.Neg(y)))
-	return graph.Add(linear, graph.Log1p(graph.Exp(graph.Where(upper, graph.Neg(eta), eta))))
+	return graph.Add(linear, softplusRest(upper, eta))
+}
+
+// softplusRest is log(1+exp(-|eta|)), given where eta is not negative.
+func softplusRest(upper, eta *node) *node {
+	return graph.Log1p(graph.Exp(graph.Where(upper, graph.Neg(eta), eta)))
 }
 
 // Multinomial is softmax regression, for any number of classes.
@@ -68,7 +73,11 @@ func xLogX(x float64) float64 {
 	return x * math.Log(x)
 }
 
-func lgamma(x float64) float64 {
-	value, _ := math.Lgamma(x)
-	return value
+// stirling is log x! - x·log x + x. The large terms of a saturated log-density cancel in this form.
+func stirling(x float64) float64 {
+	if x < 100 {
+		logFactorial, _ := math.Lgamma(x + 1)
+		return logFactorial - xLogX(x) + x
+	}
+	return math.Log(2*math.Pi*x)/2 + (1.0/12-(1.0/360-1/(1260*x*x))/(x*x))/x
 }

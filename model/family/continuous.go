@@ -27,7 +27,7 @@ func Gamma(l link.Link) Family {
 		Saturated: func(y, _ float64) float64 { return 1 + math.Log(y) },
 		LogDensity: func(y, weight, dispersion, _ float64) float64 {
 			shape := 1 / dispersion
-			return weight * (xLogX(shape) - shape - lgamma(shape) - math.Log(y))
+			return weight * (math.Log(shape/y) - stirling(shape))
 		},
 	}
 	return builtIn(s, l, positiveLinks, func(mu mean, in operands) *node {

@@ -30,7 +30,7 @@ type Spec struct {
 	// theta is a scalar. Less Saturated, it is half the unit deviance. It is not finite where eta
 	// takes the mean out of its range.
 	Loss func(y, eta, theta *graph.Node) *graph.Node
-	// Saturated is the least Loss that a row can have. Nil means zero.
+	// Saturated is the least Loss that a row can have. Nil means zero, or for a custom family not known.
 	Saturated func(y, theta float64) float64
 	// LogDensity is the log-likelihood of one row with the given weight and dispersion, when the
 	// mean equals y. Nil means that the family has no likelihood.
@@ -98,6 +98,18 @@ func (s *Spec) Steepness() float64 {
 	return max(2, s.Power-1)
 }
 
+// Side is 1 if the mean leaves its range where eta is below zero, -1 if it does above, and else 0.
+func (s *Spec) Side() float64 {
+	switch {
+	case s.Custom:
+	case s.Binary && s.Link == link.Log:
+		return -1
+	case s.Support.Min == 0 && s.Link.HasUnits():
+		return 1
+	}
+	return 0
+}
+
 // Runaway returns the way in which eta can grow without the loss of a row with response y ever
 // rising: 1 for up, -1 for down, 0 for neither or not known. Rows that all can are separated.
 func (s *Spec) Runaway(y float64) float64 {
@@ -154,7 +166,7 @@ func WithStart(start func(mean float64) float64) Option { return func(s *Spec) {
 func WithDispersion() Option { return func(s *Spec) { s.Dispersion = true } }
 
 // WithSaturated gives the least loss that a row with response y can have, so that deviances are
-// measured from it. The default is zero.
+// measured from it. Without it, that is found by a search for each distinct response.
 func WithSaturated(least func(y float64) float64) Option {
 	return func(s *Spec) { s.Saturated = func(y, _ float64) float64 { return least(y) } }
 }

@@ -24,19 +24,35 @@ import (
 // A Head is a linear layer under a family's loss. The zero value is logistic.
 type Head struct {
 	Family family.Family
-	// Classes name the labels 0, 1, …. A multinomial head needs them.
+	// Classes name the classes. A multinomial head needs them.
 	Classes []string
+	// Labels are the numbers that stand for the classes in a batch. Nil means 0, 1, …. NaN stands for all others.
+	Labels []float64
 	// Start is a fitted model of numeric columns whose coefficients the layer starts from. Nil means zeros.
 	Start *model.Model
 }
 
-// From returns the head that starts as a fitted model of a built-in family.
+// From returns the head that starts as a fitted model of a built-in family. It takes the rows that the
+// model scores and, if the classes are numbers, those as labels.
 func From(m *model.Model) (Head, error) {
 	if m == nil || !m.Plain() {
 		return Head{}, errors.New("a head starts from a fitted model whose columns are plain numbers")
 	}
 	f, err := family.Named(m.Family, family.Parameters{Link: m.Link, Power: m.Power, Theta: m.Theta})
-	return Head{Family: f, Classes: m.Classes, Start: m}, err
+	return Head{Family: f, Classes: m.Classes, Labels: labelsOf(m), Start: m}, err
+}
+
+// startWeights lays the start's coefficients out for rows of so many features.
+func (h Head) startWeights(features int) []float64 {
+	m := h.Start
+	if m.Raw == nil || m.Raw.Width != features {
+		return m.Coef
+	}
+	weights := make([]float64, m.Outputs()*features)
+	for j, c := range m.Coef {
+		weights[j/len(m.Inputs)*features+m.Raw.Places[j%len(m.Inputs)]] = c
+	}
+	return weights
 }
 
 func (h Head) outputs() int {
@@ -55,10 +71,10 @@ func (h Head) Layer(scope *ml.Scope, x *graph.Node) *graph.Node {
 	outputs, features := h.outputs(), x.Shape().Dim(1)
 	weights, biases := make([]float64, outputs*features), make([]float64, outputs)
 	if h.Start != nil {
-		if !h.Start.Plain() || len(h.Start.Coef) != len(weights) {
+		if !h.Start.Plain() || len(h.startWeights(features)) != len(weights) {
 			exceptions.Panicf("the head's start has %d coefficients of plain columns, and the layer needs %d", len(h.Start.Coef), len(weights))
 		}
-		weights, biases = h.Start.Coef, h.Start.Intercept
+		weights, biases = h.startWeights(features), h.Start.Intercept
 	}
 	variable := func(name string, values []float64, dims ...int) *graph.Node {
 		start := tensors.FromFlatDataAndDimensions(slices.Clone(values), dims...)
@@ -72,8 +88,9 @@ func (h Head) Layer(scope *ml.Scope, x *graph.Node) *graph.Node {
 }
 
 // Loss is a Trainer's loss function: the mean of the family's loss, up to a constant. Predictions[0]
-// is the layer's output. Labels[0] holds each row's response or class index, and labels[1], if
-// there is one, its weight. It is computed in float64, which the tails need.
+// is the layer's output. Labels[0] holds each row's response or class, and labels[1], if
+// there is one, its weight. It is computed in float64, which the tails need. A label that is no class,
+// or is outside the family's range, makes it NaN.
 func (h Head) Loss(labels, predictions []*graph.Node) *graph.Node {
 	if s := h.Family.Spec(); s.Err != nil {
 		panic(s.Err)
@@ -81,7 +98,9 @@ func (h Head) Loss(labels, predictions []*graph.Node) *graph.Node {
 		exceptions.Panicf("a negative binomial head needs its theta")
 	}
 	eta := graph.Transpose(graph.ConvertDType(predictions[0], dtypes.Float64), 0, 1)
-	return graph.ConvertDType(weightedMean(h.Family.Loss(asRow(labels[0]), eta), labels), predictions[0].DType())
+	y := h.response(labels)
+	losses := graph.Add(h.Family.Loss(y, eta), graph.Sub(y, y)) // A softmax would not pass on a NaN.
+	return graph.ConvertDType(weightedMean(losses, labels), predictions[0].DType())
 }
 
 func asRow(x *graph.Node) *graph.Node {
@@ -110,7 +129,7 @@ func (h Head) Metrics() []metric.Interface {
 		name, short, kind = "Accuracy", "acc", metric.AccuracyMetricType
 	}
 	return []metric.Interface{metric.NewMeanMetric(name, short, kind, func(_ *ml.Scope, labels, predictions []*graph.Node) *graph.Node {
-		y, mean := asRow(labels[0]), h.Mean(predictions[0])
+		y, mean := h.response(labels), h.Mean(predictions[0])
 		var score *graph.Node
 		switch {
 		case s.Multiclass:

@@ -26,6 +26,7 @@ ROWS: dict[str, list[float] | list[str]] = {
 TERMS = [
     "x * g + g:h + log(z)",
     "ns(z, 4):h + poly(x, 3)",
+    "I(z > 5):x + g + I(x * (z > 5) - x * (z > 6)) + I(z > 200) + I(2 * x)",
     "0 + g/x + I(z > 5) + I(x != 0) + sqrt(z) + cos(z) + log1p(z) + log10(z):sin(z) + I(-abs(x)^2 / exp(1))",
 ]
 

@@ -1,10 +1,14 @@
 package onnx
 
 import (
+	"cmp"
 	"encoding/binary"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 
+	"github.com/glmx/glmx/model/term"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -118,16 +122,17 @@ func (b *builder) cast(x string, elements int) string {
 // column turns [rows] into [rows, 1].
 func (b *builder) column(x string) string { return b.op("Unsqueeze", x, b.integer(1, 1)) }
 
-// levelIndex maps text to the index of its level, or to len(levels) if it has none.
-func (b *builder) levelIndex(x string, levels []string) string {
-	indices := make([]int, len(levels))
-	for i := range indices {
-		indices[i] = i
+// levelIndex maps an input's text to the index of its level, or to the number of levels if it has none.
+func (b *builder) levelIndex(input term.Input) string {
+	keys, indices, index := slices.Concat(input.Levels, slices.Sorted(maps.Keys(input.Spellings))), []int(nil), term.IndexLevels(input.Levels)
+	for _, key := range keys {
+		at, _ := index.Find(cmp.Or(input.Spellings[key], key))
+		indices = append(indices, at)
 	}
-	extra := message{}.text(7, "ai.onnx.ml").intAttribute("default_int64", len(levels)).
-		bytes(5, message{}.text(1, "keys_strings").text(9, levels...).ints(20, 8)).
+	extra := message{}.text(7, "ai.onnx.ml").intAttribute("default_int64", len(input.Levels)).
+		bytes(5, message{}.text(1, "keys_strings").text(9, keys...).ints(20, 8)).
 		bytes(5, message{}.text(1, "values_int64s").ints(8, indices...).ints(20, 7))
-	return b.node("LabelEncoder", extra, x)
+	return b.node("LabelEncoder", extra, input.Name)
 }
 
 // model wraps the graph, for IR version 8 with opset 17 and the ML opset 2.

@@ -19,7 +19,7 @@ type exporter struct {
 
 // Export returns the file. Each input of the model is an input of the graph with a value for each
 // row: doubles, or strings for levels. A model of sparse rows takes one matrix, "features". An
-// unseen level or a NaN gives NaN, and the class "".
+// unseen level, a NaN, or any other row with no prediction gives NaN, and the class "".
 func Export(m *model.Model) ([]byte, error) {
 	if len(m.Inputs) == 0 {
 		return nil, errors.New("the model has no inputs, so there is nothing to export; its prediction is a constant")
@@ -52,33 +52,60 @@ func (e *exporter) class(index, eta string) {
 	e.output("class", e.op("Gather", e.strings(append(slices.Clone(e.Classes), "")), index), typeString)
 }
 
+// A sum is a linear combination of the columns, for one output or more.
+type sum struct {
+	intercept, coef []float64
+	magnitudes      bool // It adds those of its terms.
+}
+
 // linear returns eta as [rows, outputs].
 func (e *exporter) linear() (string, error) {
-	outputs, eta := e.Outputs(), e.doubles(e.Intercept, e.Outputs())
-	if e.Sparse {
-		e.input(e.unique("features"), typeDouble, len(e.Inputs))
-		product := e.op("MatMul", "features", e.op("Transpose", e.doubles(e.Coef, outputs, len(e.Inputs))))
-		return e.op("Add", product, eta), nil
-	}
 	if err := e.declareInputs(); err != nil {
 		return "", err
+	}
+	eta := e.sum(sum{intercept: e.Intercept, coef: e.Coef})
+	for _, offset := range e.Offsets {
+		eta = e.op("Add", eta, e.column(e.expression(offset)))
+	}
+	valid := e.op("LessOrEqual", e.op("Abs", eta), e.number(math.MaxFloat64))
+	if e.Side != 0 {
+		valid = e.op("And", valid, e.op("GreaterOrEqual", e.op("Mul", eta, e.number(e.Side)), e.number(0)))
+	}
+	if d := e.Dependence; d != nil { // As [model.Dependence.Holds].
+		off, size := e.sum(sum{[]float64{d.Intercept}, d.Coef, false}), e.sum(sum{[]float64{d.Intercept}, d.Coef, true})
+		valid = e.op("And", valid, e.op("LessOrEqual", e.op("Abs", off), e.op("Add", e.number(d.Tolerance), e.op("Mul", size, e.number(1e-12)))))
+	}
+	return e.op("Where", valid, eta, e.number(math.NaN())), nil
+}
+
+func (e *exporter) sum(s sum) string {
+	sized := func(x string) string {
+		if s.magnitudes {
+			return e.op("Abs", x)
+		}
+		return x
+	}
+	total := sized(e.doubles(s.intercept, len(s.intercept)))
+	if e.Sparse {
+		return e.op("Add", e.op("MatMul", sized("features"), e.op("Transpose", sized(e.doubles(s.coef, len(s.intercept), len(e.Terms))))), total)
 	}
 	first := 0
 	for _, t := range e.Terms {
 		for k := range t.Entries() {
-			eta = e.op("Add", eta, e.entry(t, k, first))
+			total = e.op("Add", total, sized(e.entry(s, t, k, first)))
 		}
 		first += t.Width()
 	}
-	for _, offset := range e.Offsets {
-		eta = e.op("Add", eta, e.column(e.expression(offset)))
-	}
-	return eta, nil
+	return total
 }
 
 func (e *exporter) declareInputs() error {
-	isText := map[string]bool{}
-	for _, input := range e.Inputs {
+	isText, named := map[string]bool{}, e.Inputs
+	if e.Sparse {
+		e.input(e.unique("features"), typeDouble, len(e.Terms))
+		e.values, named = make([]string, len(e.Terms)), e.Inputs[len(e.Terms):]
+	}
+	for _, input := range named {
 		if text, declared := isText[input.Name]; declared && text != input.Categorical() {
 			return errors.New("the model reads the column " + input.Name + " both as numbers and as levels, which one ONNX input cannot be; copy the column")
 		} else if isText[input.Name] = input.Categorical(); !declared && input.Categorical() {
@@ -87,17 +114,17 @@ func (e *exporter) declareInputs() error {
 			e.input(e.unique(input.Name), typeDouble)
 		}
 	}
-	for _, input := range e.Inputs {
+	for _, input := range named {
 		if e.values = append(e.values, input.Name); input.Categorical() {
-			e.values[len(e.values)-1] = e.levelIndex(input.Name, input.Levels)
+			e.values[len(e.values)-1] = e.levelIndex(input)
 		}
 	}
 	return nil
 }
 
-// entry is the share of eta from one entry of a term: the coefficients of the row's cell of levels,
+// entry is the share of a sum from one entry of a term: the coefficients of the row's cell of levels,
 // times its numeric parts.
-func (e *exporter) entry(t term.Term, k, first int) string {
+func (e *exporter) entry(s sum, t term.Term, k, first int) string {
 	var (
 		factors []int
 		numbers []string
@@ -116,7 +143,7 @@ func (e *exporter) entry(t term.Term, k, first int) string {
 			numbers = append(numbers, e.expression(*part.Value))
 		}
 	}
-	outputs, x := e.Outputs(), make([]float64, len(e.Inputs))
+	outputs, x := len(s.intercept), make([]float64, len(e.Inputs))
 	table := make([]float64, cells*outputs)
 	for at := range cells {
 		unseen, left := false, at
@@ -129,7 +156,7 @@ func (e *exporter) entry(t term.Term, k, first int) string {
 			if unseen {
 				table[at*outputs+output] = math.NaN()
 			} else if column >= 0 {
-				table[at*outputs+output] = e.Coef[output*(len(e.Coef)/outputs)+first+column]
+				table[at*outputs+output] = s.coef[output*(len(s.coef)/outputs)+first+column]
 			}
 		}
 	}

@@ -7,6 +7,7 @@ type Basis struct {
 	Width  int       `json:"width"`            // The number of polynomials.
 	Breaks []float64 `json:"breaks,omitempty"` // Ascending. Piece i ends at Breaks[i].
 	Pieces []Piece   `json:"pieces"`
+	Names  []string  `json:"names,omitempty"` // Of the polynomials. Nil numbers them from 1.
 }
 
 // A Piece holds, for each column, the coefficients of the powers of (x - Origin) / Scale from 0 up.
@@ -29,5 +30,6 @@ func (b *Basis) At(x float64, column int) float64 {
 
 func (b *Basis) valid() bool {
 	malformed := func(p Piece) bool { return len(p.Coef) != b.Width || !(p.Scale > 0) }
-	return b.Width > 0 && len(b.Pieces) == len(b.Breaks)+1 && slices.IsSorted(b.Breaks) && !slices.ContainsFunc(b.Pieces, malformed)
+	return b.Width > 0 && (b.Names == nil || len(b.Names) == b.Width) &&
+		len(b.Pieces) == len(b.Breaks)+1 && slices.IsSorted(b.Breaks) && !slices.ContainsFunc(b.Pieces, malformed)
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 )
 
 // An Expr is arithmetic on a row's inputs. It is data: evaluating it runs only the operations below.
@@ -67,6 +69,9 @@ func (e *Expr) Eval(x []float64) float64 {
 	return e.Number
 }
 
+// Compares reports whether the outermost operation is a comparison.
+func (e *Expr) Compares() bool { return strings.ContainsAny(e.Op, "<=>") }
+
 // Inputs calls use for each input that the expression reads.
 func (e *Expr) Inputs(use func(input int)) {
 	if e.Op == OpInput {
@@ -75,6 +80,19 @@ func (e *Expr) Inputs(use func(input int)) {
 	for i := range e.Args {
 		e.Args[i].Inputs(use)
 	}
+}
+
+// Rebound returns a copy of the expression that reads other inputs.
+func (e *Expr) Rebound(to func(input int) int) Expr {
+	rebound := *e
+	if e.Op == OpInput {
+		rebound.Input = to(e.Input)
+	}
+	rebound.Args = slices.Clone(e.Args)
+	for i := range e.Args {
+		rebound.Args[i] = e.Args[i].Rebound(to)
+	}
+	return rebound
 }
 
 // Check returns an error unless Eval is safe on rows of the given inputs.

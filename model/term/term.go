@@ -15,6 +15,12 @@ const MaxColumns = 10_000_000
 type Input struct {
 	Name   string   `json:"name"`
 	Levels []string `json:"levels,omitempty"` // The first is the reference. Nil for a number.
+	// Spellings maps other ways of storing a level's accents to the level.
+	Spellings map[string]string `json:"spellings,omitempty"`
+	// Separated are the levels whose rows were all dropped as separated.
+	Separated []string `json:"separated,omitempty"`
+	// Indicator says that a number was 0 or 1 in every row of the fit.
+	Indicator bool `json:"indicator,omitempty"`
 }
 
 // Categorical reports whether the input is the index of a level.
@@ -148,6 +154,8 @@ func (t Term) ColumnName(inputs []Input, column int) string {
 		switch names[i] = p.Label; {
 		case p.Factor != nil:
 			names[i] += "[" + inputs[p.Factor.Input].Levels[p.Factor.First+own] + "]"
+		case p.Basis != nil && p.Basis.Names != nil:
+			names[i] += "[" + p.Basis.Names[own] + "]"
 		case p.Basis != nil:
 			names[i] += "[" + strconv.Itoa(own+1) + "]"
 		}

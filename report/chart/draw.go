@@ -17,6 +17,7 @@ import (
 type Options struct {
 	// Kind is "auto", "fit", "effect", "boundary", "roc", "precision-recall", "calibration",
 	// "coefficients" or "residuals"; or "path", "cv" or "convergence", which fit the model again.
+	// A model that cross-validation chose has its own curve for "cv".
 	Kind string
 	// Columns are the one for "fit" and "effect", or the two for "boundary". Nil means all that the terms read.
 	Columns  []string
@@ -40,10 +41,12 @@ func Draw(ctx context.Context, m *model.Model, source table.Source, options Opti
 	if n := needed[kind]; n != len(inputs) && (n > 0 || options.Columns != nil) {
 		return nil, &train.ConfigError{Reason: fmt.Sprintf("--kind %s takes %s in --columns", kind, words.Count(n, "column"))}
 	}
-	switch kind {
-	case "coefficients":
+	switch {
+	case kind == "coefficients":
 		return drawCoefficients(m)
-	case "path", "cv", "convergence":
+	case kind == "cv" && m.Validation != nil:
+		return drawValidation(m.Validation), nil
+	case kind == "path" || kind == "cv" || kind == "convergence":
 		return refit(ctx, m, source, options)
 	}
 	scored, err := readScored(ctx, m, source, options.Scoring, needed[kind] > 0)
@@ -54,11 +57,14 @@ func Draw(ctx context.Context, m *model.Model, source table.Source, options Opti
 }
 
 func readScored(ctx context.Context, m *model.Model, source table.Source, options score.Options, withInputs bool) (*score.Scored, error) {
-	var all []int
+	var inputs []int
 	for j := 0; withInputs && j < len(m.Inputs); j++ {
-		all = append(all, j)
+		inputs = append(inputs, j)
 	}
-	return score.Read(ctx, m, source, options, all...)
+	for _, offset := range m.Offsets {
+		offset.Inputs(func(j int) { inputs = append(inputs, j) })
+	}
+	return score.Read(ctx, m, source, options, inputs...)
 }
 
 func drawScored(ctx context.Context, kind string, s *score.Scored, inputs []int) (*Figure, error) {

@@ -1,12 +1,9 @@
 package chart
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/plot/plotter"
 
@@ -79,67 +76,4 @@ func drawPrecisionRecall(s *score.Scored) (*Figure, error) {
 			return plotter.XY{X: cut.Positive / all.Positive, Y: cut.Positive / (cut.Positive + cut.Negative)}
 		},
 		func(name string, _ []score.Cut) string { return name })
-}
-
-// binned returns the weighted means of x and y in runs of rows that are sorted by eta.
-func binned(s *score.Scored, most int, x, y func(row int) float64) (means plotter.XYs) {
-	type ranked struct {
-		eta float64
-		row int
-	}
-	var rows []ranked
-	for i, w := range s.Weight {
-		if w > 0 {
-			rows = append(rows, ranked{s.Eta[0][i], i})
-		}
-	}
-	slices.SortFunc(rows, func(a, b ranked) int { return cmp.Compare(a.eta, b.eta) })
-	bins := min(most, max(2, int(math.Sqrt(float64(len(rows)))/2)))
-	var sum plotter.XY
-	total := 0.0
-	for k, r := range rows {
-		w := s.Weight[r.row]
-		sum, total = plotter.XY{X: sum.X + w*x(r.row), Y: sum.Y + w*y(r.row)}, total+w
-		// Rows that tie stay together, since their order is only that of the file.
-		if k+1 == len(rows) || (k+1)*bins >= (len(means)+1)*len(rows) && rows[k+1].eta != r.eta {
-			means, sum, total = append(means, plotter.XY{X: sum.X / total, Y: sum.Y / total}), plotter.XY{}, 0
-		}
-	}
-	return means
-}
-
-// drawCalibration draws the mean response against the mean prediction, in bins of equal size.
-func drawCalibration(s *score.Scored) (*Figure, error) {
-	f := newFigure("Calibration for "+s.Model.Response.Label, "Mean prediction", "Mean response")
-	names, views := againstRest(s)
-	for k, view := range views {
-		means := binned(view, 15, func(i int) float64 { return view.Model.Link.Mean(view.Eta[0][i]) }, func(i int) float64 { return view.Y[i] })
-		f.line("", k, means)
-		f.scatter(names[k], k, means)
-	}
-	low, high := min(f.plot.X.Min, f.plot.Y.Min), max(f.plot.X.Max, f.plot.Y.Max)
-	f.guide("perfect", plotter.XY{X: low, Y: low}, plotter.XY{X: high, Y: high})
-	return f, nil
-}
-
-// drawResiduals draws deviance residuals against the linear predictor, with their means in bins.
-func drawResiduals(ctx context.Context, s *score.Scored) (*Figure, error) {
-	if s.Model.Multinomial() {
-		return nil, errors.New("a multinomial model has no signed residuals; try --kind calibration")
-	}
-	residuals, err := s.DevianceResiduals(ctx)
-	if err != nil {
-		return nil, err
-	}
-	f := newFigure("Residuals for "+s.Model.Response.Label, "Linear predictor", "Deviance residual")
-	for group, rows := range shownRows(s) {
-		var points plotter.XYs
-		for _, i := range rows {
-			points = append(points, plotter.XY{X: s.Eta[0][i], Y: residuals[i]})
-		}
-		f.scatter(groupName(s, group), group, points)
-	}
-	f.guide("", plotter.XY{X: f.plot.X.Min}, plotter.XY{X: f.plot.X.Max})
-	f.line("binned mean", 6, binned(s, 30, func(i int) float64 { return s.Eta[0][i] }, func(i int) float64 { return residuals[i] }))
-	return f, nil
 }

@@ -53,7 +53,9 @@ func Path(path *train.Path) *Figure {
 }
 
 // CV draws the held-out deviance, with a standard error each way, against the penalty's strength.
-func CV(cv *train.CV) *Figure {
+func CV(cv *train.CV) *Figure { return drawValidation(&cv.Validation) }
+
+func drawValidation(cv *model.Validation) *Figure {
 	f := newFigure("Cross-validation", "Lambda", "Mean deviance on held-out rows")
 	f.plot.X.Tick.Marker = powerTicks{}
 	var means plotter.XYs

@@ -51,7 +51,7 @@ func (c *cursor) read(dst *table.Values, first, rows int, last bool) (values tab
 			dst.Codes, err = c.codes.read(dst.Codes, c.pages, count, -1, func(codes []int32, page pq.Page) ([]int32, error) {
 				return appendCodes(codes, &c.levels, page, c.column.Type())
 			})
-			values = table.Values{Codes: dst.Codes, Levels: c.levels.Levels}
+			values = table.Values{Codes: dst.Codes, Levels: c.levels.Levels, Spellings: c.levels.Spellings}
 		} else {
 			dst.Numbers, err = c.numbers.read(dst.Numbers, c.pages, count, math.NaN(), func(numbers []float64, page pq.Page) ([]float64, error) {
 				return appendNumbers(numbers, page, c.column.Type(), c.column.half)

@@ -2,56 +2,13 @@ package infer
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
-	"github.com/glmx/glmx/model"
 )
-
-// TestTerms refits without each term that no other holds, as R's drop1 does. Whole is the problem
-// before aliased columns were set aside, since without a term they may be aliased no longer.
-func (f *Fit) TestTerms(ctx context.Context, whole *optimum.Problem) (tests []model.Test, err error) {
-	end := 0
-	if f.X.Intercept {
-		end++
-	}
-	for t, term := range f.Data.Model.Terms {
-		first := end
-		if end += term.Width(); !f.Data.Model.Sparse && !f.Data.Formula.Droppable(t) {
-			continue
-		}
-		smaller := whole.Without(func(j int) bool { return j%f.X.Columns >= first && j%f.X.Columns < end })
-		if len(whole.Free) > len(f.Free) {
-			aliased, err := smaller.Aliased(ctx)
-			if err != nil {
-				return nil, err
-			}
-			smaller = smaller.WithoutColumns(aliased)
-		}
-		dropped := len(f.Free) - len(smaller.Free)
-		if dropped == 0 {
-			continue
-		}
-		result, err := smaller.Find(ctx, solve.Options{Tol: 1e-13})
-		if err != nil {
-			return nil, fmt.Errorf("the fit without %s: %w", term.Label(), err)
-		}
-		rise := 2*f.Total*result.Objective - f.Deviance
-		if f.Family.Dispersion {
-			rise /= f.Deviance / f.DFResidual()
-		}
-		if Number(rise) != nil {
-			test := f.Reference().Test(rise, float64(dropped))
-			test.Name = term.Label()
-			tests = append(tests, test)
-		}
-	}
-	return tests, nil
-}
 
 // Profile returns how far free coefficient a can move, down and up, before the profile deviance
 // has risen by the square of z. Root is the stored coefficients'. A limit that is never reached is NaN.
@@ -88,7 +45,11 @@ func (f *Fit) profileLimit(ctx context.Context, problem *optimum.Problem, trend 
 		} else if err != nil {
 			return 0, err
 		}
-		root := math.Sqrt(max(0, 2*f.Total*result.Objective-f.Deviance) / f.Dispersion)
+		deviance, err := problem.Deviance(ctx, result.Coef, result.Objective)
+		if err != nil {
+			return 0, err
+		}
+		root := math.Sqrt(max(0, deviance-f.Deviance) / f.Dispersion)
 		next := at + (z-root)*(at-known)/(root-rootKnown)
 		if math.Abs(root-z) < 1e-6 {
 			return next, nil

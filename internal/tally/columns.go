@@ -1,0 +1,78 @@
+package tally
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/linalg"
+)
+
+// Indicators asks which of some dense columns hold only 0 and 1.
+type Indicators struct{ Columns []int }
+
+func (q Indicators) answer(_ context.Context, p *Part) (Answer, error) {
+	varied := make([]float64, len(q.Columns))
+	for k, column := range q.Columns {
+		place, _ := slices.BinarySearch(p.X.DenseColumns, column)
+		for first, values := range p.X.DenseColumn(place) {
+			if !IsIndicator(values, p.Weight[first:], p.X.Shift[column]) {
+				varied[k] = 1
+				break
+			}
+		}
+	}
+	return Answer{Max: varied}, nil
+}
+
+// IsIndicator reports whether values that are stored less a shift are 0 or 1 wherever there is weight.
+func IsIndicator(values, weights []float64, shift float64) bool {
+	for i, value := range values {
+		if (value+shift)*(value-(1-shift)) != 0 && weights[i] > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Indicators returns the answer.
+func (s *Set) Indicators(ctx context.Context, q Indicators) (found []bool, err error) {
+	a, err := s.ask(ctx, q)
+	for _, varied := range a.Max {
+		found = append(found, varied == 0)
+	}
+	return found, err
+}
+
+// Sketch asks for the sum of each column, and of its square, under weights that hold a hash of the response.
+type Sketch struct{ Unused bool } // Gob needs a field.
+
+func (Sketch) answer(ctx context.Context, p *Part) (Answer, error) {
+	marked := make([]float64, len(p.Y))
+	for i, w := range p.Weight {
+		if w > 0 {
+			marked[i] = w * (1 + float64(mix(math.Float64bits(p.Y[i]))>>11)/(1<<53))
+		}
+	}
+	sums, squares, err := p.X.Moments(ctx, marked)
+	return Answer{Sum: slices.Concat(sums, squares)}, err
+}
+
+// Sketch returns the first as a mean, and the root of the second, both in the data's own units.
+func (s *Set) Sketch(ctx context.Context) (means, sizes []float64, err error) {
+	both, err := s.mean(ctx, Sketch{})
+	if err != nil {
+		return nil, nil, err
+	}
+	means, sizes = both[:s.X.Columns], both[s.X.Columns:]
+	for j, shift := range s.X.Shift {
+		sizes[j] = math.Sqrt(sizes[j]) + math.Abs(shift)
+	}
+	linalg.Axpy(means, means[0], s.X.Shift)
+	return means, sizes, nil
+}
+
+func mix(z uint64) uint64 {
+	z *= 0x9e3779b97f4a7c15
+	return (z ^ z>>32) * 0xbf58476d1ce4e5b9
+}

@@ -1,0 +1,122 @@
+package score
+
+import (
+	"math"
+	"slices"
+
+	"github.com/glmx/glmx/model/link"
+	"github.com/glmx/glmx/model/term"
+)
+
+// times is zero if either factor is, so that an infinite slope counts only where it has an effect.
+func times(a, b float64) float64 {
+	if a == 0 || b == 0 {
+		return 0
+	}
+	return a * b
+}
+
+// slopeOf is an expression's derivative in one input. That of a comparison is zero.
+func slopeOf(e *term.Expr, x []float64, input int) float64 {
+	switch {
+	case e.Op == term.OpInput && e.Input == input:
+		return 1
+	case len(e.Args) == 0 || e.Compares():
+		return 0
+	case len(e.Args) == 1:
+		return times(slopeOf(&e.Args[0], x, input), unarySlope(e.Op, e.Args[0].Eval(x)))
+	}
+	a, b, da, db := e.Args[0].Eval(x), e.Args[1].Eval(x), slopeOf(&e.Args[0], x, input), slopeOf(&e.Args[1], x, input)
+	switch e.Op {
+	case "+":
+		return da + db
+	case "-":
+		return da - db
+	case "*":
+		return times(da, b) + times(a, db)
+	case "/":
+		return (da - times(a/b, db)) / b
+	case "^":
+		return times(da, times(b, math.Pow(a, b-1))) + times(db, times(math.Pow(a, b), math.Log(a)))
+	}
+	return math.NaN()
+}
+
+func unarySlope(op string, a float64) float64 {
+	switch op {
+	case "neg":
+		return -1
+	case "abs":
+		return times(a, 1/math.Abs(a))
+	case "exp":
+		return math.Exp(a)
+	case "sqrt":
+		return 0.5 / math.Sqrt(a)
+	case "sin":
+		return math.Cos(a)
+	case "cos":
+		return -math.Sin(a)
+	case "log":
+		return 1 / a
+	case "log1p":
+		return 1 / (1 + a)
+	case "log2":
+		return math.Log2E / a
+	case "log10":
+		return math.Log10E / a
+	}
+	return math.NaN()
+}
+
+func basisSlope(b *term.Basis, x float64, column int) float64 {
+	i, _ := slices.BinarySearch(b.Breaks, x)
+	piece := &b.Pieces[i]
+	z, coef, sum := (x-piece.Origin)/piece.Scale, piece.Coef[column], 0.0
+	for k := len(coef) - 1; k > 0; k-- {
+		sum = sum*z + float64(k)*coef[k]
+	}
+	return sum / piece.Scale
+}
+
+// entrySlope is the derivative in one input of the value that [term.Term.Entry] gives.
+func entrySlope(t term.Term, x []float64, k, input int) float64 {
+	product, slope := 1.0, 0.0
+	for i := range t {
+		p := &t[i]
+		if p.Value == nil {
+			continue
+		}
+		value, own := p.Value.Eval(x), slopeOf(p.Value, x, input)
+		if b := p.Basis; b != nil {
+			value, own, k = b.At(value, k%b.Width), times(own, basisSlope(b, value, k%b.Width)), k/b.Width
+		}
+		product, slope = product*value, times(slope, value)+times(product, own)
+	}
+	return slope
+}
+
+// meanAndSlopes returns the mean and its first two derivatives in eta. Effects need them at a different
+// eta for each row and level, one at a time, which a graph cannot serve; a test ties them to autodiff.
+func meanAndSlopes(l link.Link, eta float64) (mean, first, second float64) {
+	switch mean = l.Mean(eta); l {
+	case link.Logit:
+		first = mean * (1 - mean)
+		return mean, first, first * (1 - 2*mean)
+	case link.Log:
+		return mean, mean, mean
+	case link.Probit:
+		first = math.Exp(-eta*eta/2) / math.Sqrt(2*math.Pi)
+		return mean, first, -eta * first
+	case link.CLogLog:
+		first = math.Exp(eta - math.Exp(eta))
+		return mean, first, times(first, -math.Expm1(eta))
+	case link.Cauchit:
+		first = 1 / (math.Pi * (1 + eta*eta))
+		return mean, first, -2 * math.Pi * eta * first * first
+	case link.Inverse:
+		return mean, -mean * mean, 2 * mean * mean * mean
+	case link.Sqrt:
+		return mean, 2 * eta, 2
+	}
+	return mean, 1, 0
+}
