@@ -8,6 +8,7 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
@@ -35,6 +36,7 @@ func (j *job) walk(ctx context.Context, p *penalised, lambdas []float64, stage s
 		w.order[i] = i
 	}
 	slices.SortStableFunc(w.order, func(a, b int) int { return cmp.Compare(lambdas[b], lambdas[a]) })
+	p.Patience = float64(len(lambdas)) / 4
 	if err := w.screen(ctx); err != nil {
 		return err
 	}
@@ -71,7 +73,7 @@ func (w *walker) screen(ctx context.Context) error {
 		return nil
 	}
 	coef, grad := p.lasso.Point()
-	for width := 128; w.done < len(w.order); {
+	for width, stalls := 128, 0; w.done < len(w.order); {
 		columns, kept := p.rankColumns(coef, grad)
 		for width < kept+max(kept, p.X.Columns/40, 64) {
 			width *= 2
@@ -81,9 +83,15 @@ func (w *walker) screen(ctx context.Context) error {
 			return err
 		}
 		var err error
+		before := w.done
 		columns = slices.Sorted(slices.Values(columns[:min(width, len(columns))]))
 		if coef, grad, err = w.walkOn(ctx, columns, width, coef); err != nil {
 			return err
+		}
+		if stalls++; w.done > before {
+			stalls = 0
+		} else if stalls > 1 { // More columns are on the brink than the copy holds.
+			width *= 2
 		}
 	}
 	return nil
@@ -113,18 +121,22 @@ func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []f
 	}
 	defer free()
 	for more := true; more && w.done < len(w.order); {
-		var points [][]float64
+		var (
+			points [][]float64
+			norms  []float64
+		)
 		slopes := linalg.New(batch, p.X.Rows)
 		for turn := w.done; more && turn < min(w.done+batch, len(w.order)); turn++ {
 			solution, err := narrow.moveTo(ctx, w.lambdas[w.order[turn]], w.options())
 			if err != nil {
 				return nil, nil, err
 			}
-			slope, err := narrow.Resident.LastDual(ctx)
+			slope, err := narrow.Resident.ByRow(ctx, solution.Evaluated, objective.Slope, 0)
 			if err != nil {
 				return nil, nil, err
 			}
-			linalg.Axpy(slopes.Row(len(points)), 1/p.Total, slope)
+			linalg.Axpy(slopes.Row(len(points)), 1/p.Total, slope[0])
+			norms = append(norms, solution.DualNorm)
 			whole := make([]float64, p.Size())
 			for a, j := range columns {
 				whole[j] = solution.Coef[a]
@@ -139,7 +151,7 @@ func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []f
 			return nil, nil, err
 		}
 		for k, point := range points {
-			if p.lambda = w.lambdas[w.order[w.done]]; p.wouldEnter(gradients, k, columns) {
+			if p.lambda = w.lambdas[w.order[w.done]]; p.mayEnter(gradients, k, norms[k], columns) {
 				return point, gradients.View(0, k, gradients.Rows, 1).Transposed().Row(0), nil
 			}
 			w.done++
@@ -149,10 +161,11 @@ func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []f
 	return nil, nil, nil
 }
 
-// wouldEnter reports whether a column that was left out breaks its optimality condition in the k-th gradient.
-func (p *penalised) wouldEnter(gradients linalg.Matrix, k int, columns []int) bool {
+// mayEnter reports whether a column that was left out could break its optimality condition at a dual
+// point that is within a norm of the k-th gradient's.
+func (p *penalised) mayEnter(gradients linalg.Matrix, k int, norm float64, columns []int) bool {
 	return slices.ContainsFunc(p.Free, func(j int) bool {
-		if l1, _ := p.strengths(p.lambda, j); math.Abs(*gradients.At(j, k)) <= l1 {
+		if l1, _ := p.strengths(p.lambda, j); math.Abs(*gradients.At(j, k))+norm*p.ColumnNorm(j) <= l1 {
 			return false
 		}
 		_, kept := slices.BinarySearch(columns, j)
@@ -193,7 +206,7 @@ func (w *walker) narrowed(ctx context.Context, columns []int, width int, coef []
 		return some
 	}
 	n := &penalised{Problem: optimum.NewProblem(training, true), test: test, l1Ratio: p.l1Ratio, factor: pick(p.factor), scale: pick(p.scale), lambda: p.lambda}
-	n.lasso = newLasso(ctx, n.Problem)
+	n.Patience, n.lasso = p.Patience, newLasso(ctx, n.Problem)
 	_, err = n.lasso.Start(ctx, pick(coef))
 	return n, free, err
 }

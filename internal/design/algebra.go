@@ -2,68 +2,57 @@ package design
 
 import (
 	"context"
-	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
 )
 
 // Times returns X·v, on the host.
 func (m *Matrix) Times(ctx context.Context, v []float64) ([]float64, error) {
-	product := make([]float64, m.Rows)
-	return product, m.eachSpan(ctx, func(_ int, s span) {
-		for place, j := range m.DenseColumns {
-			if v[j] != 0 {
-				linalg.Axpy(s.of(product), v[j], m.dense(s, place))
-			}
-		}
-		m.eachEntry(s, func(row, j int, value float64) { product[row] += value * v[j] })
-	})
+	return m.TimesWhere(ctx, v, nil)
 }
 
 // TimesWhere is [Matrix.Times] in the rows whose weight is not zero. Other rows get any value.
 func (m *Matrix) TimesWhere(ctx context.Context, v, weights []float64) ([]float64, error) {
-	var places []int
+	var (
+		starts []int
+		coef   []float64
+	)
 	for place, j := range m.DenseColumns {
 		if v[j] != 0 {
-			places = append(places, place)
+			starts, coef = append(starts, place*m.Shape.Rows), append(coef, v[j])
 		}
 	}
-	product := make([]float64, m.Rows)
+	product := memory.Vector(m.Rows)
 	return product, m.eachSpan(ctx, func(_ int, whole span) {
-		runs := whole.runs(weights)
-		for four := range slices.Chunk(places, 4) {
-			var (
-				x    [4][]float64
-				coef [4]float64
-			)
-			for k := range x {
-				place := four[min(k, len(four)-1)]
-				if x[k] = m.column(whole.Block, place); k < len(four) {
-					coef[k] = v[m.DenseColumns[place]]
-				}
+		for _, s := range whole.runs(weights) {
+			if starts != nil {
+				linalg.Combine(s.of(product), s.Dense.Host[s.from:], starts, coef)
 			}
-			for _, s := range runs {
-				addFour(s.of(product), coef, x[0][s.from:], x[1][s.from:], x[2][s.from:], x[3][s.from:])
-			}
-		}
-		for _, s := range runs {
-			m.eachEntry(s, func(row, j int, value float64) { product[row] += value * v[j] })
+			m.addIndexedTimes(product, s, v)
 		}
 	})
 }
 
-// addFour takes four columns at a time, so that memory has several reads under way.
-func addFour(sum []float64, coef [4]float64, a, b, c, d []float64) {
-	a, b, c, d = a[:len(sum)], b[:len(sum)], c[:len(sum)], d[:len(sum)]
-	p, q, r, s := coef[0], coef[1], coef[2], coef[3]
-	for i := range sum {
-		sum[i] += (p*a[i] + q*b[i]) + (r*c[i] + s*d[i])
+func (m *Matrix) addIndexedTimes(product []float64, s span, v []float64) {
+	for i := s.from; i < s.to && m.Shape.Width > 0; i++ {
+		index, value := m.entries(s.Block, i)
+		sum := 0.0
+		for k, j := range index {
+			if int(j) < m.Columns {
+				sum += valueAt(value, k) * v[j]
+			}
+		}
+		product[s.First+i] += sum
 	}
 }
 
 // runs covers the span's rows that have weight, and bridges gaps that are shorter than a cache line.
 func (s span) runs(weights []float64) (runs []span) {
+	if weights == nil {
+		return []span{s}
+	}
 	for i := s.from; i < s.to; i++ {
 		switch last := len(runs) - 1; {
 		case weights[s.First+i] == 0:

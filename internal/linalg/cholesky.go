@@ -79,15 +79,40 @@ func (c *Cholesky) factor(ctx context.Context, floor func(j int) float64) error 
 		err := byBand(ctx, n-below, func(i, rows int) {
 			i += below
 			AddProduct(l.View(i, first, rows, width), -1, l.View(i, 0, rows, first), done)
-			for r := range rows {
-				eliminate(i+r, width)
-			}
+			solveRows(l.View(i, first, rows, width), l.View(first, first, width, width), inverse[first:])
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// solveRows overwrites each row x with L⁻¹x, given the inverses of L's diagonal. It takes a few columns
+// at a time, so that most of the work is in products.
+func solveRows(x, l Matrix, inverse []float64) {
+	const few = 6
+	for first := 0; first < x.Cols; first += few {
+		width := min(few, x.Cols-first)
+		AddProduct(x.View(0, first, x.Rows, width), -1, x.View(0, 0, x.Rows, first), l.View(first, 0, width, first))
+		var corner [few][few]float64
+		for j := range width {
+			copy(corner[j][:j], l.Row(first + j)[first:])
+			corner[j][j] = inverse[first+j]
+		}
+		for i := range x.Rows {
+			var v [few]float64
+			row, c := x.Row(i)[first:first+width], &corner
+			copy(v[:], row)
+			v[0] *= c[0][0]
+			v[1] = (v[1] - v[0]*c[1][0]) * c[1][1]
+			v[2] = (v[2] - v[0]*c[2][0] - v[1]*c[2][1]) * c[2][2]
+			v[3] = (v[3] - v[0]*c[3][0] - v[1]*c[3][1] - v[2]*c[3][2]) * c[3][3]
+			v[4] = (v[4] - v[0]*c[4][0] - v[1]*c[4][1] - v[2]*c[4][2] - v[3]*c[4][3]) * c[4][4]
+			v[5] = (v[5] - v[0]*c[5][0] - v[1]*c[5][1] - v[2]*c[5][2] - v[3]*c[5][3] - v[4]*c[5][4]) * c[5][5]
+			copy(row, v[:])
+		}
+	}
 }
 
 // Solve overwrites x with H⁻¹x.

@@ -8,3 +8,13 @@ var haveTile = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 //
 //go:noescape
 func tile(sums *[3][4]float64, rows *[7]*float64, n int)
+
+// axpyStrips is [Axpy] for a length that is a positive multiple of strip.
+//
+//go:noescape
+func axpyStrips(dst *float64, alpha float64, x *float64, length int)
+
+// combineStrips is [Combine] for such a length, and one column or more.
+//
+//go:noescape
+func combineStrips(dst *float64, length int, x *float64, starts *int, coef *float64, columns int)

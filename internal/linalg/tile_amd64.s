@@ -78,3 +78,67 @@ done:
 	STORE(Y8, Y9, Y10, Y11, 64)
 	VZEROUPPER
 	RET
+
+#define LOAD_STRIP(from) \
+	VMOVUPD (from), Y0; \
+	VMOVUPD 32(from), Y1; \
+	VMOVUPD 64(from), Y2; \
+	VMOVUPD 96(from), Y3
+
+// ADD_STRIP adds a strip times the number in Y4.
+#define ADD_STRIP(from) \
+	VFMADD231PD (from), Y4, Y0; \
+	VFMADD231PD 32(from), Y4, Y1; \
+	VFMADD231PD 64(from), Y4, Y2; \
+	VFMADD231PD 96(from), Y4, Y3
+
+// NEXT_STRIP stores a strip at DI, and moves on there and at SI. CX counts down.
+#define NEXT_STRIP \
+	VMOVUPD Y0, (DI); \
+	VMOVUPD Y1, 32(DI); \
+	VMOVUPD Y2, 64(DI); \
+	VMOVUPD Y3, 96(DI); \
+	ADDQ $128, DI; \
+	ADDQ $128, SI; \
+	SUBQ $16, CX
+
+// func axpyStrips(dst *float64, alpha float64, x *float64, length int)
+TEXT ·axpyStrips(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), DI
+	VBROADCASTSD alpha+8(FP), Y4
+	MOVQ x+16(FP), SI
+	MOVQ length+24(FP), CX
+
+strips:
+	LOAD_STRIP(DI)
+	ADD_STRIP(SI)
+	NEXT_STRIP
+	JGT strips
+	VZEROUPPER
+	RET
+
+// func combineStrips(dst *float64, length int, x *float64, starts *int, coef *float64, columns int)
+TEXT ·combineStrips(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), DI
+	MOVQ length+8(FP), CX
+	MOVQ x+16(FP), SI
+	MOVQ starts+24(FP), R8
+	MOVQ coef+32(FP), R9
+	MOVQ columns+40(FP), R10
+
+strips:
+	LOAD_STRIP(DI)
+	XORQ AX, AX
+
+across:
+	MOVQ (R8)(AX*8), BX
+	LEAQ (SI)(BX*8), BX
+	VBROADCASTSD (R9)(AX*8), Y4
+	ADD_STRIP(BX)
+	INCQ AX
+	CMPQ AX, R10
+	JLT  across
+	NEXT_STRIP
+	JGT  strips
+	VZEROUPPER
+	RET

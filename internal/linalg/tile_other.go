@@ -5,3 +5,7 @@ package linalg
 const haveTile = false
 
 func tile(*[3][4]float64, *[7]*float64, int) {}
+
+func axpyStrips(*float64, float64, *float64, int) {}
+
+func combineStrips(*float64, int, *float64, *int, *float64, int) {}

@@ -48,3 +48,10 @@ const Negligible = 32 << 20
 
 // Available is the least of the free memory, the container's limit and GOMEMLIMIT.
 func Available() float64 { return math.Min(free(), float64(debug.SetMemoryLimit(-1))) }
+
+// Vector returns zeros that are quick to fill even if there are millions.
+func Vector(length int) []float64 {
+	v := make([]float64, length)
+	PreferHugePages(v)
+	return v
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/model/family"
 )
@@ -36,7 +37,7 @@ func (o *Objective) byBlock(ctx context.Context, coef []float64, q Quantity, out
 func (o *Objective) gather(ctx context.Context, outputs int, read func(block int, dst []float64) error) ([][]float64, error) {
 	rows, padded := make([][]float64, outputs), make([][]float64, o.X.Backend.Workers)
 	for k := range rows {
-		rows[k] = make([]float64, o.X.Rows)
+		rows[k] = memory.Vector(o.X.Rows)
 	}
 	return rows, parallel.Each(ctx, len(padded), len(o.X.Blocks), func(worker, i int) error {
 		b := o.X.Blocks[i]

@@ -168,6 +168,9 @@ func (p *Problem) refinedFactor(ctx context.Context, weights tally.Weights, colu
 // Hessian implements [solve.Loss]. It has to serve proofs, so it is the observed one.
 func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (h solve.Hessian, err error) {
 	plan := p.planHessian(2*len(set), len(p.columnsOf(set)), p.Exact) // With more rows, since it serves many strengths.
+	if whole := p.planHessian(2*len(set), len(p.columnsOf(set)), true); whole.cost <= p.Patience {
+		plan = whole
+	}
 	q := p.hessianQuestion(tally.ObservedSize, coef, set, plan.rows)
 	if p.Family.Canonical() {
 		q.Kind = tally.Steering // The same, and a GPU can make it.
@@ -175,8 +178,8 @@ func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (h sol
 	if h.Slack, h.Cost = p.slack(len(set), plan.rows), plan.cost; p.Resident == nil {
 		h.Cost = max(h.Cost, 1) // It takes a trip of its own.
 	}
-	h.Price = func(ctx context.Context, coef, step []float64) (solve.Price, error) {
-		return p.price(ctx, tally.Dual{Hessian: q, Coef: coef, Step: step})
+	h.Price = func(ctx context.Context, coef, step []float64, square float64, enough func(solve.Price) bool) (solve.Price, error) {
+		return p.priceWithin(ctx, tally.Dual{Hessian: q, Coef: coef, Step: step}, square, enough)
 	}
 	h.Matrix, err = p.hessian(ctx, q)
 	return h, err

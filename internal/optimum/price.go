@@ -16,16 +16,41 @@ func (p *Problem) steepness() float64 { return p.Family.Steepness() / p.unit }
 // price asks the rows what a dual point costs.
 func (p *Problem) price(ctx context.Context, dual tally.Dual) (solve.Price, error) {
 	cost, err := p.DualCost(ctx, dual)
-	price := solve.Price{Quadratic: cost.Quadratic, Concave: cost.Concave, Shift: func(j int) float64 {
-		if _, free := slices.BinarySearch(p.Free, j); !free && len(p.Free) < p.Size() {
-			return 0
-		}
-		return cost.Norm * math.Sqrt(p.X.MeanSquare[j%p.X.Columns]*float64(p.X.Rows)) // By Cauchy and Schwarz.
-	}}
+	return p.priceOf(cost), err
+}
+
+func (p *Problem) priceOf(cost tally.DualCost) solve.Price {
+	price := solve.Price{Quadratic: cost.Quadratic, Concave: cost.Concave, Norm: cost.Norm}
 	if cost.Strain > 0 {
 		price.Strain = cost.Strain * p.steepness()
 	}
-	return price, err
+	return price
+}
+
+// priceWithin first tries the worst that a step of its squared length under the Hessian could cost,
+// which needs no trip through X.
+func (p *Problem) priceWithin(ctx context.Context, dual tally.Dual, square float64, enough func(solve.Price) bool) (solve.Price, error) {
+	if p.Resident != nil && p.Outputs == 1 && p.Family.Canonical() && enough(solve.Price{Quadratic: square * likelyExcess(dual.Hessian.Share)}) {
+		cost, err := p.DualCost(ctx, tally.Dual{Hessian: dual.Hessian, Coef: dual.Coef})
+		cost.Quadratic, cost.Strain, cost.Norm = cost.Excess*square, cost.Excess*p.X.ReachBound(dual.Step), math.Sqrt(cost.Heaviest*square)
+		if price := p.priceOf(cost); err != nil || enough(price) {
+			return price, err
+		}
+	}
+	return p.price(ctx, dual)
+}
+
+// likelyExcess guesses the largest ratio of a weight in a Hessian to its row's curvature.
+func likelyExcess(share float64) float64 { return max(1.2, tally.MostInflation(share)/4) }
+
+// ColumnNorm implements [solve.Loss].
+func (p *Problem) ColumnNorm(j int) float64 {
+	if len(p.Free) < p.Size() {
+		if _, free := slices.BinarySearch(p.Free, j); !free {
+			return 0
+		}
+	}
+	return math.Sqrt(p.X.MeanSquare[j%p.X.Columns] * float64(p.X.Rows))
 }
 
 // HessianTimes implements [solve.Prover].
@@ -73,10 +98,16 @@ func (p *Problem) priceBy(ctx context.Context, h denseHessian, coef, grad []floa
 			return price, nil
 		}
 	}
-	price, err := p.price(ctx, tally.Dual{Hessian: h.Gram, Coef: coef, Step: step})
+	ridges := 0.0
 	for j, ridge := range p.Ridge {
-		price.Quadratic += ridge * step[j] * step[j]
+		ridges += ridge * step[j] * step[j]
 	}
+	square := max(0, -linalg.Dot(step, grad)-ridges)
+	price, err := p.priceWithin(ctx, tally.Dual{Hessian: h.Gram, Coef: coef, Step: step}, square, func(price solve.Price) bool {
+		price.Quadratic += ridges
+		return price.Gap(0, budget) <= budget
+	})
+	price.Quadratic += ridges
 	price.Concave = price.Concave && !exact
 	return price, err
 }

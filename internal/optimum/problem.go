@@ -18,6 +18,9 @@ type Problem struct {
 	Free  []int     // The coefficients that may move, ascending.
 	Ridge []float64 // For each coefficient; nil for none.
 	Exact bool      // Hessians use all rows.
+	// Patience is the cost, in passes, up to which a lasso's do anyway. Along a path they repay it: a
+	// sample steers and proves so much worse that most strengths take another pass.
+	Patience float64
 
 	unit   float64 // The change in eta that counts as a reach of 1.
 	rough  bool    // The problem is a sample, whose optimum is only a start.

@@ -16,8 +16,8 @@ type Price struct {
 	Strain float64
 	// Concave says that some row curves downwards, so that only the exact Hessian can vouch for a point.
 	Concave bool
-	// Shift bounds what the changes add to one coefficient's gradient.
-	Shift func(j int) float64
+	// Norm times that of a column bounds what the changes add to its gradient, by Cauchy and Schwarz.
+	Norm float64
 	// Step, if not nil, is known to lower the objective.
 	Step []float64
 }

@@ -15,13 +15,16 @@ type Loss interface {
 	Prover
 	// Hessian estimates it on the coefficients in set, which ascend.
 	Hessian(ctx context.Context, coef []float64, set []int) (Hessian, error)
+	// ColumnNorm goes with [Price.Norm]. It is zero for a coefficient that may not move.
+	ColumnNorm(j int) float64
 }
 
 // A Hessian is an estimate on some coefficients.
 type Hessian struct {
 	linalg.Matrix
-	// Price is that of the dual point that a step gives under this matrix, at any later point.
-	Price func(ctx context.Context, coef, step []float64) (Price, error)
+	// Price is that of the dual point that a step gives under this matrix, at any later point. Square is
+	// the step's squared length under it. It may stop at the first bound that is enough.
+	Price func(ctx context.Context, coef, step []float64, square float64, enough func(Price) bool) (Price, error)
 	// Slack and Cost are as for a [Curvature].
 	Slack, Cost float64
 }
@@ -67,8 +70,10 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 		if outside > 0 && !stalled || l.set == nil || l.waste > l.hessian.Cost {
 			set := l.chooseSet(penalty)
 			if len(set) > l.MaxSet {
-				iterations, err := l.minimizeByOrthant(ctx, penalty, options)
-				return l.result(penalty, iteration+iterations), err
+				iterations, r, err := l.minimizeByOrthant(ctx, penalty, options)
+				result := l.result(penalty, iteration+iterations)
+				result.DualNorm = r.norm
+				return result, err
 			}
 			if err := l.renew(ctx, set); err != nil {
 				return Result{}, err
@@ -97,11 +102,16 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 		}
 		if r.proven {
 			result := l.result(penalty, iteration)
+			result.DualNorm = r.norm
 			// The last step comes from a Hessian that has learnt this direction, so it gains the last digits.
 			if l.Loss.Reach(difference(target, l.coef)) <= reachHarmless {
 				result.Coef, result.Objective = target, result.Objective-gain
 			}
 			return result, nil
+		}
+		if r.narrow && !fresh {
+			l.set = nil
+			continue
 		}
 		switch {
 		case iteration == limit:

@@ -126,14 +126,18 @@ func (l *Lasso) prove(ctx context.Context, penalty Penalty, options Options, gai
 	}
 	gap := l.hessian.Slack*c.decrement + c.rest
 	if gap <= budget {
-		price, err := l.hessian.Price(ctx, l.coef, c.step)
+		gapAt := func(price Price) float64 { return price.Gap(c.rest+l.gapOutside(penalty, size, price), budget) }
+		price, err := l.hessian.Price(ctx, l.coef, c.step, 2*max(0, c.decrement), func(price Price) bool { return gapAt(price) <= budget })
 		if err != nil {
 			return ruling{}, err
 		}
-		if gap = price.Gap(c.rest+l.gapOutside(penalty, size, price), budget); price.Concave {
+		switch gap = gapAt(price); {
+		case price.Concave:
 			gap = math.Inf(1)
-		} else if gap <= budget {
-			return ruling{proven: true}, nil
+		case gap <= budget:
+			return ruling{proven: true, norm: price.Norm}, nil
+		case !urgent && price.Gap(c.rest, budget) <= budget:
+			return ruling{narrow: true}, nil
 		}
 		l.waste++
 	}
@@ -151,7 +155,7 @@ func (l *Lasso) gapOutside(penalty Penalty, size float64, price Price) float64 {
 			rest = rest[1:]
 			continue
 		}
-		shift := price.Shift(j)
+		shift := price.Norm * l.Loss.ColumnNorm(j)
 		if gap.add(j, l.coef[j], g+math.Copysign(shift, g), 0); l.coef[j] != 0 {
 			return math.Inf(1)
 		}

@@ -35,6 +35,9 @@ type ruling struct {
 	step []float64
 	// decrementOnly says that nothing but strain kept the point from a proof.
 	decrementOnly bool
+	// narrow says that only coefficients outside the working set did.
+	narrow bool
+	norm   float64 // Of the Price.
 }
 
 func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
@@ -61,7 +64,7 @@ func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
 				n.strict = true
 				continue
 			} else if price.Gap(rest, n.budget) <= n.budget {
-				return ruling{proven: true, step: price.Step}, nil
+				return ruling{proven: true, step: price.Step, norm: price.Norm}, nil
 			}
 			r.decrementOnly = true
 		}

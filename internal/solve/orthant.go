@@ -10,7 +10,7 @@ import (
 
 // minimizeByOrthant serves a lasso with too many non-zeros for a Hessian. It is OWL-QN: L-BFGS on the
 // coefficients that may move, with each step kept from changing any sign.
-func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options Options) (iterations int, err error) {
+func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options Options) (iterations int, r ruling, err error) {
 	l.forgetHessian()
 	var (
 		diagonal *Diagonal
@@ -20,22 +20,22 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 	for ; ; iterations++ {
 		if iterations%16 == 0 {
 			if diagonal, err = l.Loss.Diagonal(ctx, l.coef); err != nil {
-				return iterations, err
+				return iterations, r, err
 			}
 			diagonal = diagonal.under(penalty)
 		}
 		from, held := l.smallestSubgradient(penalty)
 		step := pairs.without(held).direction(from.grad, func(x []float64) { diagonal.Solve(x, held) }, true)
-		var r ruling
+		r = ruling{}
 		if _, budget := l.sizeAndBudget(penalty, options); stalled || -orthantSlack*linalg.Dot(step, from.grad)/2 <= budget {
 			if r, err = l.proveExactly(ctx, penalty, options); err != nil || r.proven {
-				return iterations, err
+				return iterations, r, err
 			}
 		}
 		before := l.point
 		switch {
 		case iterations == cmp.Or(options.MaxIter, 10_000):
-			return iterations, ErrIterations
+			return iterations, r, ErrIterations
 		case r.step != nil:
 			err = l.advanceExactly(ctx, penalty, r.step)
 		default:
@@ -45,7 +45,7 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 			pairs, stalled = nil, len(pairs) == 0
 			continue
 		} else if err != nil {
-			return iterations, err
+			return iterations, r, err
 		}
 		moved := pair{difference(l.coef, before.coef), difference(l.grad, before.grad)}
 		for j, ridge := range penalty.Ridge {

@@ -104,6 +104,7 @@ type Result struct {
 	Evaluated  []float64 // The point that passed the test. Coef may be a tiny step further.
 	Objective  float64
 	Iterations int
+	DualNorm   float64 // A lasso's: the [Price.Norm] of its proof, by which columns that it never saw can be checked.
 }
 
 // The ways in which a search fails. The Result then holds its last point.

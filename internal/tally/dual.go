@@ -15,8 +15,9 @@ import (
 // weight in some Hessian times its move under Step. So Xᵀδ is that Hessian times Step, exactly,
 // whichever rows the Hessian drew and wherever it was made.
 type Dual struct {
-	Hessian    Gram // Its Set plays no part.
-	Coef, Step []float64
+	Hessian Gram // Its Set plays no part.
+	Coef    []float64
+	Step    []float64 // Nil asks only for what holds under any step, which needs no X.
 }
 
 // A DualCost compares the changes δ with the rows' true curvatures h at Coef.
@@ -24,6 +25,8 @@ type DualCost struct {
 	Quadratic float64 // The mean δ²/h: to second order, twice the loss's part of the duality gap.
 	Strain    float64 // The largest |δ|/h, which says how far the second order holds.
 	Norm      float64 // The norm of δ, over the total weight.
+	// For one output: the largest ratio of a row's weight to h, and the largest weight over the total.
+	Excess, Heaviest float64
 	// Concave says that some row curves downwards, so that no dual point bounds the loss.
 	Concave bool
 }
@@ -32,6 +35,8 @@ type DualCost struct {
 const (
 	dualQuadratic, dualStrain = iota, iota
 	dualSquares, dualConcave
+	_, dualExcess
+	_, dualHeaviest
 )
 
 // DualCost returns the answer.
@@ -43,22 +48,8 @@ func (s *Set) DualCost(ctx context.Context, q Dual) (DualCost, error) {
 	return DualCost{
 		Quadratic: a.Sum[dualQuadratic] / s.Total, Strain: a.Max[dualStrain],
 		Norm: math.Sqrt(a.Sum[dualSquares]) / s.Total, Concave: a.Max[dualConcave] > 0,
+		Excess: a.Max[dualExcess], Heaviest: a.Max[dualHeaviest] / s.Total,
 	}, nil
-}
-
-// LastDual returns the last dual point whose cost was asked, for one output.
-func (p *Part) LastDual(ctx context.Context) ([]float64, error) {
-	last := p.lastDual
-	slopes, err := p.ByRow(ctx, last.coef, objective.Slope, 0)
-	if err != nil {
-		return nil, err
-	}
-	for i, weight := range last.weights {
-		if weight != 0 {
-			slopes[0][i] += weight * last.moves[i]
-		}
-	}
-	return slopes[0], nil
 }
 
 func (q Dual) answer(ctx context.Context, p *Part) (Answer, error) {
@@ -77,28 +68,50 @@ func (q Dual) answer(ctx context.Context, p *Part) (Answer, error) {
 		}
 		return p.dualByRuns(ctx, func(a Answer, first, end int) { p.addClassDuals(a, w, eta, moves, first, end) })
 	}
-	p.lastDual.coef, p.lastDual.weights, p.lastDual.moves = q.Coef, w.weights, moves[0]
-	curvature, err := p.ByRow(ctx, q.Coef, objective.Observed, 0)
+	ratios, concave, err := w.overCurvature(ctx, p, q.Coef)
 	if err != nil {
 		return Answer{}, err
 	}
-	return p.dualByRuns(ctx, func(a Answer, first, end int) {
-		var top, lowest float64
+	a, err := p.dualByRuns(ctx, func(a Answer, first, end int) {
 		for i := first; i < end; i++ {
-			h := curvature[0][i]
-			if h > top {
-				top = h
-			} else if h < lowest {
-				lowest = h
+			if weight := w.weights[i]; weight != 0 {
+				a.Max[dualExcess], a.Max[dualHeaviest] = max(a.Max[dualExcess], math.Abs(ratios[i])), max(a.Max[dualHeaviest], weight)
+				if q.Step != nil && moves[0][i] != 0 {
+					a.addChange(weight*moves[0][i], ratios[i]*moves[0][i])
+				}
 			}
-			if weight := w.weights[i]; weight != 0 && moves[0][i] != 0 {
-				a.addChange(weight*moves[0][i], weight/h*moves[0][i])
-			}
-		}
-		if lowest < -1e-12*top { // Less is rounding, in a tail.
-			a.Max[dualConcave] = 1
 		}
 	})
+	if concave && err == nil {
+		a.Max[dualConcave] = 1
+	}
+	return a, err
+}
+
+// overCurvature returns each weight that is not zero over its row's curvature at coef, or a bound on
+// that, and whether any row curves downwards.
+func (w weighting) overCurvature(ctx context.Context, p *Part, coef []float64) (ratios []float64, concave bool, err error) {
+	if w.eta != nil { // The change in eta bounds that in the curvature, which spares a graph's call for each block.
+		eta, err := p.Eta(ctx, coef)
+		if err != nil {
+			return nil, false, err
+		}
+		ratios, steepness := eta[0], p.Family.Steepness()
+		_, err = p.SumRows(ctx, 0, func(_ []float64, first, end int) {
+			for i := first; i < end; i++ {
+				if w.weights[i] != 0 {
+					ratios[i] = w.weights[i] / w.curvatures[i] * math.Exp(steepness*math.Abs(ratios[i]-w.eta[0][i]))
+				}
+			}
+		})
+		return ratios, false, err
+	}
+	curvatures, err := p.ByRow(ctx, coef, objective.Observed, 0)
+	if err != nil {
+		return nil, false, err
+	}
+	concave = slices.Min(curvatures[0]) < -1e-12*slices.Max(curvatures[0]) // Less is rounding, in a tail.
+	return floats.DivTo(curvatures[0], w.weights, curvatures[0]), concave, nil
 }
 
 // addChange takes in one δ, and its ratio to the curvature.
@@ -113,7 +126,7 @@ func (p *Part) dualByRuns(ctx context.Context, add func(a Answer, first, end int
 	const line = 8 // Keeps the cores' sums off one cache line.
 	runs := make([]Answer, min(parallel.Cores(), 1+p.X.Rows*p.Outputs/20_000))
 	err := parallel.For(ctx, len(runs), func(_, k int) {
-		runs[k] = Answer{Sum: make([]float64, 2, line), Max: make([]float64, 2, line)}
+		runs[k] = Answer{Sum: make([]float64, 2, line), Max: make([]float64, 4, line)}
 		add(runs[k], k*p.X.Rows/len(runs), (k+1)*p.X.Rows/len(runs))
 	})
 	for k := 1; err == nil && k < len(runs); k++ {

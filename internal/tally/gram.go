@@ -71,19 +71,21 @@ func (q Gram) onDevice(ctx context.Context, p *Part) (linalg.Matrix, error) {
 
 // A weighting is what a Gram matrix made of each row.
 type weighting struct {
-	of      Gram
-	theta   float64
-	weights []float64   // Inflated in a sample, and zero outside it. Between classes they multiply the curvature at eta.
-	eta     [][]float64 // Only for several outputs.
+	of         Gram
+	theta      float64
+	weights    []float64   // Inflated in a sample, and zero outside it. Between classes they multiply the curvature at eta.
+	eta        [][]float64 // For several outputs, or a canonical link.
+	curvatures []float64   // The weights before sampling.
 }
 
 // weigh returns the weighting that the question's answer uses.
 func (q Gram) weigh(ctx context.Context, p *Part) (w weighting, err error) {
 	w = weighting{of: q, theta: p.Theta, weights: p.Weight}
-	if q.isBetweenClasses(p) {
-		w.eta, err = p.Eta(ctx, q.Coef)
-	} else {
+	if !q.isBetweenClasses(p) {
 		w.weights, err = q.own(ctx, p)
+	}
+	if err == nil && (q.isBetweenClasses(p) || q.isHessian() && p.Family.Canonical() && !p.IsThinned()) {
+		w.eta, err = p.Eta(ctx, q.Coef)
 	}
 	if err != nil {
 		return w, err
@@ -94,7 +96,7 @@ func (q Gram) weigh(ctx context.Context, p *Part) (w weighting, err error) {
 	} else if !q.isOnDevice(p) {
 		chosen, err = p.draw(ctx, w.weights, q.Share*float64(p.X.Rows))
 	}
-	w.weights = chosen.apply(w.weights)
+	w.curvatures, w.weights = w.weights, chosen.apply(w.weights)
 	return w, err
 }
 
@@ -106,6 +108,10 @@ func (q Gram) recall(ctx context.Context, p *Part) (weighting, error) {
 	return q.weigh(ctx, p)
 }
 
+func (q Gram) isHessian() bool {
+	return q.Kind == Steering || q.Kind == Observed || q.Kind == ObservedSize
+}
+
 func (q Gram) isBetweenClasses(p *Part) bool {
 	return p.Outputs > 1 && q.Kind != Prior && q.Kind != Minorant
 }
@@ -115,7 +121,7 @@ func (q Gram) onHost(ctx context.Context, p *Part) (linalg.Matrix, error) {
 	if err != nil {
 		return linalg.Matrix{}, err
 	}
-	if q.Kind == Steering || q.Kind == Observed || q.Kind == ObservedSize {
+	if q.isHessian() {
 		p.lastHessian = w
 	}
 	if q.isBetweenClasses(p) {

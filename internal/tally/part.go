@@ -21,7 +21,6 @@ type Part struct {
 	haveRarity  bool
 	thinned     *objective.Objective
 	lastHessian weighting // Kept for the [Dual] that will follow it.
-	lastDual    struct{ coef, weights, moves []float64 }
 	means       struct{ at, values []float64 }
 	seen        struct { // The last view of the part.
 		through View

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
 )
@@ -25,7 +26,7 @@ func (s sample) apply(weights []float64) []float64 {
 	if s == nil {
 		return weights
 	}
-	inflated := make([]float64, len(weights))
+	inflated := memory.Vector(len(weights))
 	for _, d := range s {
 		inflated[d.row] = weights[d.row] * d.inflation
 	}
