@@ -105,21 +105,42 @@ func (m *Matrix) GramTimes(ctx context.Context, weights, v []float64) ([]float64
 
 // Moments returns Σwx and Σwx² for each column: the first row and the diagonal of XᵀWX.
 func (m *Matrix) Moments(ctx context.Context, weights []float64) (sums, squares []float64, err error) {
+	// A column's two sums lie together, so that an entry takes one line of cache.
 	both, err := m.sumSpans(ctx, 2*m.Columns, func(both []float64, s span) {
 		w := s.of(weights)
 		for place, j := range m.DenseColumns {
-			var sum, square float64
-			for i, x := range m.dense(s, place) {
-				sum, square = sum+w[i]*x, square+w[i]*x*x
-			}
-			both[j], both[m.Columns+j] = both[j]+sum, both[m.Columns+j]+square
+			sum, square := moments(m.dense(s, place), w)
+			both[2*j], both[2*j+1] = both[2*j]+sum, both[2*j+1]+square
 		}
-		m.eachEntry(s, func(row, j int, x float64) {
-			both[j] += weights[row] * x
-			both[m.Columns+j] += weights[row] * x * x
-		})
+		for i := 0; i < len(w) && m.Shape.Width > 0; i++ {
+			index, value := m.entries(s.Block, s.from+i)
+			for k, j := range index {
+				if int(j) < m.Columns {
+					x, pair := valueAt(value, k), (*[2]float64)(both[2*j:])
+					pair[0], pair[1] = pair[0]+w[i]*x, pair[1]+w[i]*x*x
+				}
+			}
+		}
 	})
-	return both[:m.Columns], both[m.Columns:], err
+	sums, squares = make([]float64, m.Columns), make([]float64, m.Columns)
+	for j := range sums {
+		sums[j], squares[j] = both[2*j], both[2*j+1]
+	}
+	return sums, squares, err
+}
+
+// moments keeps two of each sum, so that an addition need not wait for the last.
+func moments(x, w []float64) (sum, square float64) {
+	var otherSum, otherSquare float64
+	w = w[:len(x)]
+	for i := 1; i < len(x); i += 2 {
+		a, b := w[i-1]*x[i-1], w[i]*x[i]
+		sum, square, otherSum, otherSquare = sum+a, square+a*x[i-1], otherSum+b, otherSquare+b*x[i]
+	}
+	if last := len(x) - 1; last%2 == 0 {
+		sum, square = sum+w[last]*x[last], square+w[last]*x[last]*x[last]
+	}
+	return sum + otherSum, square + otherSquare
 }
 
 // SquaredNorms returns ‖xᵢᵀU‖² for each row, which is xᵢᵀAxᵢ for A = U·Uᵀ. U has a row for each column.

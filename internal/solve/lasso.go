@@ -46,6 +46,7 @@ type Lasso struct {
 	hessian Hessian       // As it was made, for proofs,
 	learnt  linalg.Matrix // and as steps have corrected it since, for steering.
 	factor  *factored     // Of the first; nil until a proof needs it.
+	crowded bool          // The zeros in the working set once made that factor useless.
 	waste   float64       // Evaluations that a better Hessian would have saved.
 	madeAt  []float64
 }
@@ -67,7 +68,7 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 	least, since := math.Inf(1), 0
 	for iteration, fresh, stalled := 0, false, false; ; {
 		outside := l.violatorsOutside(penalty)
-		if outside > 0 && !stalled || l.set == nil || l.waste > l.hessian.Cost {
+		if outside > l.tolerated(iteration) && !stalled || l.set == nil || l.waste > l.hessian.Cost {
 			set := l.chooseSet(penalty)
 			if len(set) > l.MaxSet {
 				iterations, r, err := l.minimizeByOrthant(ctx, penalty, options)
@@ -146,6 +147,15 @@ func (l *Lasso) result(penalty Penalty, iterations int) Result {
 func (l *Lasso) sizeAndBudget(penalty Penalty, options Options) (size, budget float64) {
 	size = math.Abs(l.value + penalty.Value(l.coef))
 	return size, options.Tol*size + l.Loss.Rounding()
+}
+
+// tolerated is how many coefficients outside the working set may break their conditions before it is
+// chosen again. Most of those that break a weaker penalty's at the old point will not after a step.
+func (l *Lasso) tolerated(iteration int) int {
+	if iteration > 0 || l.hessian.Cost < 2 {
+		return 0
+	}
+	return len(l.set) / 4
 }
 
 // renew makes the Hessian on a new working set.

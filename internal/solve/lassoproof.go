@@ -74,7 +74,7 @@ func (l *Lasso) breaks(penalty Penalty, place int, slope float64) bool {
 // then, if that holds too many zeros still, factors of the coefficients that move.
 func (l *Lasso) bestCandidate(ctx context.Context, penalty Penalty, size, budget, gain float64) (best candidate, err error) {
 	guess := func(c candidate) float64 { return l.hessian.Slack*c.decrement + c.rest }
-	if l.factor == nil {
+	if l.factor == nil && !l.crowded {
 		all := make([]int, len(l.set))
 		for a := range all {
 			all[a] = a
@@ -83,7 +83,9 @@ func (l *Lasso) bestCandidate(ctx context.Context, penalty Penalty, size, budget
 			return best, err
 		}
 	}
-	best = l.candidateBy(l.factor, penalty, size)
+	if best.rest = math.Inf(1); l.factor != nil {
+		best = l.candidateBy(l.factor, penalty, size)
+	}
 	var places []int
 	slopes := make([]float64, len(l.set))
 	for a, j := range l.set {
@@ -105,7 +107,7 @@ func (l *Lasso) bestCandidate(ctx context.Context, penalty Penalty, size, budget
 		}
 		c := l.candidateBy(factor, penalty, size)
 		if slopes = c.slope; !(guess(best) <= guess(c)) {
-			best = c
+			best, l.crowded = c, l.crowded || guess(best) > budget && guess(c) <= budget
 		}
 	}
 	return best, nil

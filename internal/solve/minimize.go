@@ -157,6 +157,9 @@ func (s *search) prove(ctx context.Context, v verdict, urgent bool) (ruling, err
 		problem: s.problem, coef: s.coef, grad: slices.Clone(s.grad), penalty: Penalty{none, none}, size: math.Abs(s.value), budget: s.budget(),
 		precondition: func([]bool) (func([]float64), error) { return s.curvature.Solve, nil },
 	}
+	if s.staleness() <= ReachStale && (s.firstOrder() || s.curvature.Price == nil) {
+		n.diagonal = s.diagonal
+	}
 	if ridge := s.problem.RidgeStrengths(); ridge != nil {
 		n.penalty.Ridge = ridge
 		for j, c := range s.coef {

@@ -19,7 +19,7 @@ type newtonCG struct {
 	// precondition returns an estimate of the inverse Hessian on the coefficients that are not held.
 	precondition func(held []bool) (func(x []float64), error)
 
-	diagonal   *Diagonal
+	diagonal   *Diagonal // It only gives scales, so a recent one may be passed in.
 	curvatures []float64 // The Hessian's diagonal.
 	strict     bool      // Nothing but rounding may be left of any equation.
 
@@ -41,8 +41,10 @@ type ruling struct {
 }
 
 func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
-	if n.diagonal, err = n.problem.Diagonal(ctx, n.coef); err != nil {
-		return r, err
+	if n.diagonal == nil {
+		if n.diagonal, err = n.problem.Diagonal(ctx, n.coef); err != nil {
+			return r, err
+		}
 	}
 	n.curvatures, n.size = n.diagonal.uncentred(), max(n.size, math.SmallestNonzeroFloat64)
 	n.sign, n.held = make([]float64, len(n.coef)), make([]bool, len(n.coef))

@@ -29,12 +29,16 @@ func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty, negligible f
 	q := quadratic{l.learnt, pick(l.coef), pick(l.grad), pick(penalty.L1), pick(penalty.Ridge)}
 	const rounds = 50
 	sweeps := 10 + len(l.set)/16 // About the price of a factorization.
-	for i := range rounds * sweeps {
-		swept := q.sweep()
-		if gain += swept; swept <= max(1e-6*gain, negligible) {
+	for since, last, round := 1, 0.0, 0; round < rounds; since++ {
+		swept, settled := q.sweep()
+		gain += swept
+		enough := max(1e-6*gain, negligible)
+		if swept <= enough {
 			break
 		}
-		if (i+1)%sweeps == 0 {
+		crawls := since > 2 && settled && swept*math.Pow(swept/last, float64(sweeps)) > enough
+		if last = swept; crawls || since == sweeps {
+			since, round = 0, round+1
 			jumped, err := q.jump(ctx)
 			if err != nil {
 				return nil, 0, 0, err
@@ -51,8 +55,9 @@ func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty, negligible f
 	return target, gain, slope, ctx.Err()
 }
 
-// sweep is one round of coordinate descent. It returns the fall in the model.
-func (q *quadratic) sweep() (gain float64) {
+// sweep is one round of coordinate descent. It returns the fall in the model, and whether all signs stayed.
+func (q *quadratic) sweep() (gain float64, settled bool) {
+	settled = true
 	for a, from := range q.z {
 		own := *q.h.At(a, a)
 		curvature, pull := own+q.ridge[a], own*from-q.grad[a]
@@ -68,11 +73,12 @@ func (q *quadratic) sweep() (gain float64) {
 			linalg.Axpy(q.grad, to-from, q.h.Row(a))
 			gain += curvature * (to - from) * (to - from) / 2
 			if to*from <= 0 {
+				settled = false
 				gain += q.l1[a]*math.Abs(from) - from*(pull-curvature*to)
 			}
 		}
 	}
-	return gain
+	return gain, settled
 }
 
 // jump takes a Newton step on the coefficients that are not zero, as far as the first that would
