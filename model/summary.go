@@ -74,8 +74,8 @@ type CVScore struct {
 type Sketch struct {
 	// Order is a hash of the responses and the weights in their places.
 	Order string `json:"order"`
-	// Means has each column's weighted mean product with a hash of the response, and Sizes its root mean
-	// square. A large fit with no standard errors has neither.
+	// Means has each column's weighted mean product with a hash of the response, and Sizes about its
+	// root mean square. A large fit with no standard errors has neither.
 	Means []float64 `json:"means,omitempty"`
 	Sizes []float64 `json:"sizes,omitempty"`
 }

@@ -2,6 +2,7 @@ package design
 
 import (
 	"context"
+	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
@@ -48,18 +49,19 @@ func (m *Matrix) addIndexedTimes(product []float64, s span, v []float64) {
 	}
 }
 
-// runs covers the span's rows that have weight, and bridges gaps that are shorter than a cache line.
+// runs covers the span's rows that have weight, in whole strips as far as it can.
 func (s span) runs(weights []float64) (runs []span) {
 	if weights == nil {
 		return []span{s}
 	}
-	for i := s.from; i < s.to; i++ {
+	for from := s.from; from < s.to; from += linalg.Strip {
+		strip := span{s.Block, from, min(from+linalg.Strip, s.to)}
 		switch last := len(runs) - 1; {
-		case weights[s.First+i] == 0:
-		case last >= 0 && i-runs[last].to < 8:
-			runs[last].to = i + 1
+		case !slices.ContainsFunc(strip.of(weights), func(w float64) bool { return w != 0 }):
+		case last >= 0 && runs[last].to == from:
+			runs[last].to = strip.to
 		default:
-			runs = append(runs, span{s.Block, i, i + 1})
+			runs = append(runs, strip)
 		}
 	}
 	return runs
@@ -81,8 +83,8 @@ func (m *Matrix) sumSpans(ctx context.Context, length int, add func(sum []float6
 	return sums[0], err
 }
 
-// transposeTimes returns Xᵀr, on the host.
-func (m *Matrix) transposeTimes(ctx context.Context, r []float64) ([]float64, error) {
+// TransposeTimes returns Xᵀr, on the host.
+func (m *Matrix) TransposeTimes(ctx context.Context, r []float64) ([]float64, error) {
 	return m.sumSpans(ctx, m.Columns, func(sum []float64, s span) {
 		for place, j := range m.DenseColumns {
 			sum[j] += linalg.Dot(s.of(r), m.dense(s, place))
@@ -100,7 +102,7 @@ func (m *Matrix) GramTimes(ctx context.Context, weights, v []float64) ([]float64
 	for i, w := range weights {
 		product[i] *= w
 	}
-	return m.transposeTimes(ctx, product)
+	return m.TransposeTimes(ctx, product)
 }
 
 // Moments returns Σwx and Σwx² for each column: the first row and the diagonal of XᵀWX.

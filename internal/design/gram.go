@@ -50,10 +50,10 @@ func (m *Matrix) Gram(ctx context.Context, weights []float64, columns []int) (li
 
 // A panel gathers weighted rows, by column, until there are enough for a product at full speed.
 type panel struct {
-	x, sum linalg.Matrix
-	used   int
-	rows   []int32
-	roots  []float64
+	x, sum      linalg.Matrix
+	used        int
+	rows, lines []int32
+	roots       []float64
 }
 
 func (p *panel) flush(sign float64) {
@@ -70,13 +70,33 @@ func (p *panel) take(m *Matrix, s span, weights []float64, sign float64, places 
 				p.rows, p.roots = append(p.rows, int32(i)), append(p.roots, math.Sqrt(w))
 			}
 		}
+		p.lines = linesOf(p.lines[:0], p.rows)
 		for a, place := range places {
+			linalg.Prefetch(m.column(s.Block, places[min(a+ahead, len(places)-1)]), p.lines)
 			gatherScaled(p.x.Row(a)[p.used:], m.column(s.Block, place), p.rows, p.roots)
 		}
 		if p.used += len(p.rows); p.used == p.x.Cols {
 			p.flush(sign)
 		}
 	}
+}
+
+// ahead is how many columns before its use a column's scattered rows are asked for.
+const ahead = 2
+
+// linesOf appends a row in each line of cache that the given rows, which ascend, take. It appends none
+// if they are a run, which the processor foresees.
+func linesOf(lines, rows []int32) []int32 {
+	const perLine = 8
+	if n := len(rows); n == 0 || int(rows[n-1]-rows[0]) == n-1 {
+		return lines
+	}
+	for k, row := range rows {
+		if k == 0 || row/perLine != rows[k-1]/perLine {
+			lines = append(lines, row)
+		}
+	}
+	return lines
 }
 
 func gatherScaled(dst, src []float64, rows []int32, scales []float64) {

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
 )
 
@@ -66,10 +67,16 @@ func (m *Matrix) Take(ctx context.Context, rows []int) (*Matrix, error) {
 }
 
 func (m *Matrix) copyRows(to *Block, at int, from *Block, rows []int) {
+	own := make([]int32, len(rows))
+	for k, row := range rows {
+		own[k] = int32(row - from.First)
+	}
+	lines := linesOf(nil, own)
 	for place := range m.DenseColumns {
+		linalg.Prefetch(m.column(from, min(place+ahead, len(m.DenseColumns)-1)), lines)
 		dst, src := m.column(to, place)[at:], m.column(from, place)
-		for k, row := range rows {
-			dst[k] = src[row-from.First]
+		for k, row := range own {
+			dst[k] = src[row]
 		}
 	}
 	for k := 0; m.Shape.Width > 0 && k < len(rows); k++ {

@@ -17,28 +17,28 @@ func Dot(a, b []float64) float64 { return floats.Dot(a, b[:len(a)]) }
 
 // Axpy adds alpha·x to the start of dst.
 func Axpy(dst []float64, alpha float64, x []float64) {
-	if dst = dst[:len(x)]; !haveTile || len(x) < 2*strip {
+	if dst = dst[:len(x)]; !haveTile || len(x) < 2*Strip {
 		floats.AddScaled(dst, alpha, x)
 		return
 	}
-	whole := len(x) / strip * strip
+	whole := len(x) / Strip * Strip
 	axpyStrips(&dst[0], alpha, &x[0], whole)
 	for i := whole; i < len(x); i++ {
 		dst[i] += alpha * x[i]
 	}
 }
 
-// strip is the number of values that the kernels for vectors take at a time.
-const strip = 16
+// Strip is the number of values that the kernels for vectors take at a time.
+const Strip = 16
 
 // Combine adds to dst each coefficient times the values of x from its start. Starts ascend. It goes
 // across many columns at once, so that a short dst still has many reads from memory under way.
 func Combine(dst, x []float64, starts []int, coef []float64) {
 	done := 0
-	if _, _ = x[starts[len(starts)-1]:][:len(dst)], coef[len(starts)-1]; haveTile && len(dst) >= strip {
-		done = len(dst) / strip * strip
+	if _, _ = x[starts[len(starts)-1]:][:len(dst)], coef[len(starts)-1]; haveTile && len(dst) >= Strip {
+		done = len(dst) / Strip * Strip
 		across := len(starts)
-		if done > 4*strip { // The processor then prefetches, but follows only a few streams.
+		if done > 4*Strip { // The processor then prefetches, but follows only a few streams.
 			across = 8
 		}
 		for k := 0; k < len(starts); k += across {
@@ -47,6 +47,13 @@ func Combine(dst, x []float64, starts []int, coef []float64) {
 	}
 	for k := 0; k < len(starts) && done < len(dst); k++ {
 		floats.AddScaled(dst[done:], coef[k], x[starts[k]+done:][:len(dst)-done])
+	}
+}
+
+// Prefetch says that x will soon be read at the given indices. Scattered reads otherwise wait for one another.
+func Prefetch(x []float64, indices []int32) {
+	if len(x) > 0 && len(indices) > 0 {
+		prefetch(&x[0], &indices[0], len(indices))
 	}
 }
 

@@ -9,7 +9,7 @@ var haveTile = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 //go:noescape
 func tile(sums *[3][4]float64, rows *[7]*float64, n int)
 
-// axpyStrips is [Axpy] for a length that is a positive multiple of strip.
+// axpyStrips is [Axpy] for a length that is a positive multiple of Strip.
 //
 //go:noescape
 func axpyStrips(dst *float64, alpha float64, x *float64, length int)
@@ -18,3 +18,8 @@ func axpyStrips(dst *float64, alpha float64, x *float64, length int)
 //
 //go:noescape
 func combineStrips(dst *float64, length int, x *float64, starts *int, coef *float64, columns int)
+
+// prefetch asks for the lines of cache that hold x at so many indices, one or more.
+//
+//go:noescape
+func prefetch(x *float64, indices *int32, count int)

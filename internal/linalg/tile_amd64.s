@@ -142,3 +142,17 @@ across:
 	JGT  strips
 	VZEROUPPER
 	RET
+
+// func prefetch(x *float64, indices *int32, count int)
+TEXT ·prefetch(SB), NOSPLIT, $0-24
+	MOVQ x+0(FP), SI
+	MOVQ indices+8(FP), DI
+	MOVQ count+16(FP), CX
+
+next:
+	MOVLQSX    (DI), AX
+	PREFETCHT0 (SI)(AX*8)
+	ADDQ       $4, DI
+	DECQ       CX
+	JGT        next
+	RET

@@ -9,3 +9,5 @@ func tile(*[3][4]float64, *[7]*float64, int) {}
 func axpyStrips(*float64, float64, *float64, int) {}
 
 func combineStrips(*float64, int, *float64, *int, *float64, int) {}
+
+func prefetch(*float64, *int32, int) {}

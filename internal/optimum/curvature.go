@@ -172,7 +172,7 @@ func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (h sol
 		plan = whole
 	}
 	q := p.hessianQuestion(tally.ObservedSize, coef, set, plan.rows)
-	if p.Family.Canonical() {
+	if q.Lasting = p.Patience > 0; p.Family.Canonical() {
 		q.Kind = tally.Steering // The same, and a GPU can make it.
 	}
 	if h.Slack, h.Cost = p.slack(len(set), plan.rows), plan.cost; p.Resident == nil {

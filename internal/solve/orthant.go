@@ -27,7 +27,7 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 		from, held := l.smallestSubgradient(penalty)
 		step := pairs.without(held).direction(from.grad, func(x []float64) { diagonal.Solve(x, held) }, true)
 		r = ruling{}
-		if _, budget := l.sizeAndBudget(penalty, options); stalled || -orthantSlack*linalg.Dot(step, from.grad)/2 <= budget {
+		if _, budget := l.sizeAndBudget(penalty, options); stalled || -orthantSlack(options)*linalg.Dot(step, from.grad)/2 <= budget {
 			if r, err = l.proveExactly(ctx, penalty, options); err != nil || r.proven {
 				return iterations, r, err
 			}
@@ -59,7 +59,12 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 }
 
 // orthantSlack guesses how far the excess is above OWL-QN's estimate. It only says when to ask for a proof.
-const orthantSlack = 30
+func orthantSlack(options Options) float64 {
+	if options.Polish {
+		return 1e4
+	}
+	return 30
+}
 
 // smallestSubgradient returns the present point of the penalised objective, and marks the zeros
 // that the penalty holds.

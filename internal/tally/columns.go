@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/memory"
 )
 
 // Indicators asks which of some dense columns hold only 0 and 1.
@@ -44,29 +45,29 @@ func (s *Set) Indicators(ctx context.Context, q Indicators) (found []bool, err e
 	return found, err
 }
 
-// Sketch asks for the sum of each column, and of its square, under weights that hold a hash of the response.
+// Sketch asks for the sum of each column, under weights that hold a hash of the response.
 type Sketch struct{ Unused bool } // Gob needs a field.
 
 func (Sketch) answer(ctx context.Context, p *Part) (Answer, error) {
-	marked := make([]float64, len(p.Y))
-	for i, w := range p.Weight {
-		if w > 0 {
-			marked[i] = w * (1 + float64(mix(math.Float64bits(p.Y[i]))>>11)/(1<<53))
+	marked := memory.Vector(len(p.Y))
+	if _, err := p.SumRows(ctx, 0, func(_ []float64, first, end int) {
+		for i := first; i < end; i++ {
+			marked[i] = p.Weight[i] * math.Float64frombits(math.Float64bits(1)|mix(math.Float64bits(p.Y[i]))>>12) // From 1 to 2.
 		}
+	}); err != nil {
+		return Answer{}, err
 	}
-	sums, squares, err := p.X.Moments(ctx, marked)
-	return Answer{Sum: slices.Concat(sums, squares)}, err
+	sums, err := p.X.TransposeTimes(ctx, marked)
+	return Answer{Sum: sums}, err
 }
 
-// Sketch returns the first as a mean, and the root of the second, both in the data's own units.
+// Sketch returns the answer as means, and the size of each column, both in the data's own units.
 func (s *Set) Sketch(ctx context.Context) (means, sizes []float64, err error) {
-	both, err := s.mean(ctx, Sketch{})
-	if err != nil {
+	if means, err = s.mean(ctx, Sketch{}); err != nil {
 		return nil, nil, err
 	}
-	means, sizes = both[:s.X.Columns], both[s.X.Columns:]
 	for j, shift := range s.X.Shift {
-		sizes[j] = math.Sqrt(sizes[j]) + math.Abs(shift)
+		sizes = append(sizes, math.Sqrt(s.X.MeanSquare[j])+math.Abs(shift))
 	}
 	linalg.Axpy(means, means[0], s.X.Shift)
 	return means, sizes, nil

@@ -110,8 +110,18 @@ func (w weighting) overCurvature(ctx context.Context, p *Part, coef []float64) (
 	if err != nil {
 		return nil, false, err
 	}
-	concave = slices.Min(curvatures[0]) < -1e-12*slices.Max(curvatures[0]) // Less is rounding, in a tail.
-	return floats.DivTo(curvatures[0], w.weights, curvatures[0]), concave, nil
+	ratios, top, lowest := curvatures[0], 0.0, 0.0
+	for i, h := range ratios {
+		if h > top {
+			top = h
+		} else if h < lowest {
+			lowest = h
+		}
+		if weight := w.weights[i]; weight != 0 {
+			ratios[i] = weight / h
+		}
+	}
+	return ratios, lowest < -1e-12*top, nil // Less is rounding, in a tail.
 }
 
 // addChange takes in one δ, and its ratio to the curvature.

@@ -13,6 +13,8 @@ type Gram struct {
 	Weights
 	Set   []int   // The coefficients, ascending; for prior weights, the columns.
 	Share float64 // About what share of the rows to draw. Zero means all.
+	// Lasting says that it will give a [Dual] at many points, so that keeping its eta pays.
+	Lasting bool
 }
 
 // Gram returns the answer.
@@ -74,7 +76,7 @@ type weighting struct {
 	of         Gram
 	theta      float64
 	weights    []float64   // Inflated in a sample, and zero outside it. Between classes they multiply the curvature at eta.
-	eta        [][]float64 // For several outputs, or a canonical link.
+	eta        [][]float64 // For several outputs, or a lasting Hessian under a canonical link.
 	curvatures []float64   // The weights before sampling.
 }
 
@@ -84,7 +86,7 @@ func (q Gram) weigh(ctx context.Context, p *Part) (w weighting, err error) {
 	if !q.isBetweenClasses(p) {
 		w.weights, err = q.own(ctx, p)
 	}
-	if err == nil && (q.isBetweenClasses(p) || q.isHessian() && p.Family.Canonical() && !p.IsThinned()) {
+	if err == nil && (q.isBetweenClasses(p) || q.Lasting && p.Family.Canonical()) {
 		w.eta, err = p.Eta(ctx, q.Coef)
 	}
 	if err != nil {
@@ -108,10 +110,6 @@ func (q Gram) recall(ctx context.Context, p *Part) (weighting, error) {
 	return q.weigh(ctx, p)
 }
 
-func (q Gram) isHessian() bool {
-	return q.Kind == Steering || q.Kind == Observed || q.Kind == ObservedSize
-}
-
 func (q Gram) isBetweenClasses(p *Part) bool {
 	return p.Outputs > 1 && q.Kind != Prior && q.Kind != Minorant
 }
@@ -121,7 +119,7 @@ func (q Gram) onHost(ctx context.Context, p *Part) (linalg.Matrix, error) {
 	if err != nil {
 		return linalg.Matrix{}, err
 	}
-	if q.isHessian() {
+	if q.Kind == Steering || q.Kind == Observed || q.Kind == ObservedSize {
 		p.lastHessian = w
 	}
 	if q.isBetweenClasses(p) {
