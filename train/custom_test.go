@@ -2,6 +2,7 @@ package train_test
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/gomlx/gomlx/core/graph"
@@ -28,5 +29,33 @@ func TestACustomFamilyWithOptionsMatchesTheBuiltInOne(t *testing.T) {
 	}
 	if !started {
 		t.Error("the start was not asked for")
+	}
+}
+
+func TestACustomFamilysSaturatedLossIsWorkedOut(t *testing.T) {
+	rows := simulate.Spec{Rows: 500, Columns: 2, Family: "poisson"}.Slices()
+	poisson := func(y, eta *graph.Node) *graph.Node { return graph.Sub(graph.Exp(eta), graph.Mul(y, eta)) }
+	config := train.Config{Family: family.Poisson(link.Log), Residuals: true, TestTerms: true}
+	want, err := train.Fit(t.Context(), rows, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Under the second link the least loss is not where the mean is the response.
+	for _, l := range []link.Link{link.Log, link.Identity} {
+		config.Family = family.New("own-poisson", l, poisson)
+		got, err := train.Fit(t.Context(), rows, config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		a, b := got.Model.Summary, want.Model.Summary
+		requireClose(t, "deviances", []float64{a.Deviance, *a.NullDeviance, a.Terms[0].Statistic}, []float64{b.Deviance, *b.NullDeviance, b.Terms[0].Statistic}, 1e-9)
+		if l == link.Log {
+			requireClose(t, "residuals", got.Residuals.Deviance, want.Residuals.Deviance, 1e-6)
+		}
+	}
+	// With eta the logarithm of a variance, a response of zero has no least loss.
+	variance := family.New("variance", link.Log, func(y, eta *graph.Node) *graph.Node { return graph.Add(graph.Mul(y, graph.Exp(graph.Neg(eta))), eta) })
+	if _, err := train.Fit(t.Context(), rows, train.Config{Family: variance}); err == nil || !strings.Contains(err.Error(), "WithSaturated") {
+		t.Error(err)
 	}
 }

@@ -113,7 +113,7 @@ func (p *penalised) rankColumns(coef, grad []float64) (columns []int, inModel in
 // walkOn walks on the given columns until another should enter. It returns the point where it
 // stopped, and the gradient there in all columns.
 func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []float64) (coef, grad []float64, err error) {
-	const batch = 9
+	const batch = 6
 	p := w.problem
 	narrow, free, err := w.narrowed(ctx, columns, width, start)
 	if err != nil {

@@ -67,6 +67,12 @@ func TestRefusalsNameTheCauseAndTheRemedy(t *testing.T) {
 		{small, "--target y --trials w", 1, "line 3"},
 		{small, "--target y --family gamma", 1, "above 0"},
 		{small, "--target y --classes 0,2", 1, `"2"`},
+		{small, "--target y --weights w --weights x", 2, "--weights takes one value"},
+		{small, "--target y --lambda 1 --penalty-factor x=1 --penalty-factor x=2", 2, "two values"},
+		{small, "--formula y~x --cluster w,w", 1, "twice"},
+		{"x,f,y\n1,.2,1\n2,.3,3\n3,.5,2", "--target y --family gaussian --freq f", 1, "--freq counts"},
+		{"x,y\n1,.5\n2,1.5\n3,.5", "--target y --family quasi-binomial", 1, `line 3: the response "y" is 1.5`},
+		{"x,w,y\n1,2,.5\n2,2,2\n3,2,.5", "--target y --weights w", 1, `line 3: the response "y" is 2`},
 		{small + "\n6,1,0.5", "--target y", 1, "3 classes"},
 		{"x,y\n1,Yes\n2,yes \n3,no\n4,no", "--target y --family multinomial", 1, `"Yes" and "yes"`},
 		{"x,e,y\n1,,0\n2,,1", "--target y", 1, `column "e" lacks 2`},
@@ -100,6 +106,24 @@ func TestEvaluationSkipsTheRowsThatTheFitSkipped(t *testing.T) {
 	}
 	if _, stderr, status := glmx(t, rows+"c,1,1,no", "evaluate", saved, "-"); status != failed || !strings.Contains(stderr, `line 8: column "g" has the level "c"`) {
 		t.Errorf("status %d: %s", status, stderr)
+	}
+}
+
+func TestWhatTheFitDoesNotDetermineIsAGap(t *testing.T) {
+	// The cell q:v is empty, and the level r has only zeros.
+	const rows = "a,b,y\np,u,1\np,u,3\np,v,4\nq,u,8\nr,u,0\nr,v,0\n"
+	data, saved := file(t, "a.csv", rows), filepath.Join(t.TempDir(), "m.json")
+	for _, reference := range []string{"a=p", "a=q"} {
+		mustRun(t, "fit", data, "--formula", "y ~ a*b", "--family", "poisson", "--drop-separated", "--reference", reference, "-o", saved)
+		stdout, stderr, _ := glmx(t, "a,b\np,u\nq,v\nr,u\nq,new\n", "predict", saved, "-", "--unseen", "reference")
+		if found := differences("", map[string]any{"mean": []any{2.0, "", "", 8.0}}, decode(t, stdout), 1e-9); found != nil ||
+			!strings.Contains(stderr, "no prediction for 2 rows") || !strings.Contains(stderr, "scored 1 row at") {
+			t.Error(found, stderr)
+		}
+		want := map[string]any{"rows": 4.0, "unscored": 2.0, "mae": 0.5}
+		if found := differences("", want, decode(t, mustRun(t, "evaluate", saved, data, "--json")), 1e-9); found != nil {
+			t.Error(found)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package fartest
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,8 @@ func cases() map[string]fitCase {
 		"multinomial":       ok(train.Config{Formula: "kind ~ x + z", Family: family.Multinomial(), Vcov: "hc1"}),
 		"multinomial ridge": ok(train.Config{Formula: "kind ~ x + region", Family: family.Multinomial(), Lambda: 0.01}),
 		"poisson":           ok(train.Config{Formula: count, Family: family.Poisson(""), Exposure: "days", Cluster: "shop"}),
+		"two ways":          ok(train.Config{Formula: sold, Clusters: []string{"shop", "year"}, TestTerms: true, Freq: "freq"}),
+		"indicator":         ok(train.Config{Formula: "cost ~ flag + x + I(days > 2):z", Family: family.Gamma("")}),
 		"negative binomial": ok(train.Config{Formula: count, Family: family.NegativeBinomial("", 0), Exposure: "days"}),
 		"tweedie":           ok(train.Config{Formula: count, Family: family.Tweedie("", 1.5), Vcov: "hc3"}),
 		"gamma":             ok(train.Config{Formula: cost, Family: family.Gamma(""), Weights: "w", TestTerms: true}),
@@ -107,6 +110,14 @@ func Same(t *testing.T, want, got *model.Model) {
 		check(c.Name, c.Estimate, other.Estimate, 1e-6)
 		check(c.Name+"'s error", c.StdError, other.StdError, 1e-6)
 		check(c.Name+"'s interval", c.ConfHigh, other.ConfHigh, 1e-5)
+	}
+	for j, input := range want.Inputs {
+		if !reflect.DeepEqual(input, got.Inputs[j]) {
+			t.Errorf("input %d is %v, want %v", j, got.Inputs[j], input)
+		}
+	}
+	if (want.Dependence == nil) != (got.Dependence == nil) || !slices.Equal(a.Clusters, b.Clusters) {
+		t.Errorf("dependence %v and clusters %v, want %v and %v", got.Dependence, b.Clusters, want.Dependence, a.Clusters)
 	}
 	for i, test := range a.Terms {
 		check("the test of "+test.Name, &test.Statistic, &b.Terms[i].Statistic, 1e-6)

@@ -128,3 +128,22 @@ func BenchmarkFactor(b *testing.B) {
 		}
 	})
 }
+
+func TestVectorKernelsMatchLoopsAtEveryLength(t *testing.T) {
+	rng := rand.New(rand.NewPCG(6, 6))
+	for length := 1; length < 7*Strip; length++ {
+		x, coef := random(rng, 1+rng.IntN(20), length), random(rng, 1, 20).Row(0)
+		want := random(rng, 1, length)
+		combined, added, starts := want.Clone(), want.Clone(), []int(nil)
+		for k := range x.Rows {
+			starts = append(starts, k*x.Stride)
+			Axpy(added.Row(0), coef[k], x.Row(k))
+			for i, v := range x.Row(k) {
+				*want.At(0, i) += coef[k] * v
+			}
+		}
+		Combine(combined.Row(0), x.Data, starts, coef)
+		requireClose(t, "Combine", combined, want, 1e-13)
+		requireClose(t, "Axpy", added, want, 1e-13)
+	}
+}

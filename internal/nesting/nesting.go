@@ -10,8 +10,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 )
@@ -35,9 +33,6 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("the models are not nested: the larger cannot express %s; compare their AIC", e.What)
 }
 
-// tolerance is the share of a column's norm that may be left unexplained.
-const tolerance = 1e-9
-
 // Within returns the map, which uses the large model's aliased columns only where it must.
 func Within(ctx context.Context, small, large *model.Model, aliased func(column int) bool) (Map, error) {
 	rows := newRows(small, large)
@@ -59,16 +54,7 @@ func Within(ctx context.Context, small, large *model.Model, aliased func(column 
 		}
 	}
 	if others != nil {
-		order := make([]int, 0, first+len(others))
-		for _, late := range []bool{false, true} {
-			for j := range first {
-				if aliased(j) == late {
-					order = append(order, j)
-				}
-			}
-		}
-		order = append(order, others...)
-		fits, stray, err := rows.regress(ctx, order, first)
+		fits, stray, err := regress(ctx, rows, others, aliased)
 		if err != nil {
 			return Map{}, err
 		} else if stray >= 0 {
@@ -90,66 +76,6 @@ func describe(small *model.Model, column int) string {
 		return "the difference in their offsets"
 	}
 	return "the smaller's " + words.Quote(names[column])
-}
-
-// regress fits each column of order after the first so many by those. Stray is one that they do not determine, or -1.
-func (r *rows) regress(ctx context.Context, order []int, first int) (fits [][]Entry, stray int, err error) {
-	size := float64(len(order))
-	if err := memory.Check(ctx, 8*size*size, "proving that the models are nested", "write the smaller with the larger's terms"); err != nil {
-		return nil, 0, err
-	}
-	place := slices.Repeat([]int{-1}, r.large.columns+r.small.columns+1)
-	for a, j := range order {
-		place[j] = a
-	}
-	each := func(use func(row []Entry)) {
-		r.each(r.covering+2*len(order), func(row []Entry) {
-			row = slices.DeleteFunc(row, func(e Entry) bool { return place[e.Column] < 0 })
-			for k := range row {
-				row[k].Column = place[row[k].Column]
-			}
-			use(row)
-		})
-	}
-	gram := linalg.New(len(order), len(order))
-	each(func(row []Entry) {
-		for _, a := range row {
-			sums := gram.Row(a.Column)
-			for _, b := range row {
-				sums[b.Column] += a.Value * b.Value
-			}
-		}
-	})
-	negligible := make([]float64, len(order))
-	for a := range negligible {
-		negligible[a] = tolerance * tolerance * *gram.At(a, a)
-	}
-	factor, err := linalg.Factor(ctx, gram, 1e-7)
-	if err == nil {
-		err = factor.Refine(ctx, func(v []float64) ([]float64, error) {
-			product := make([]float64, len(v))
-			each(func(row []Entry) {
-				sum := Dot(row, v)
-				for _, e := range row {
-					product[e.Column] += sum * e.Value
-				}
-			})
-			return product, ctx.Err()
-		}, negligible)
-	}
-	for a := first; err == nil && a < len(order); a++ {
-		if _, weak := slices.BinarySearch(factor.Weak, a); !weak {
-			return nil, order[a], nil
-		}
-		var fit []Entry
-		for b, v := range factor.Remainder(a)[:first] {
-			if v*v*negligible[b] > 1e-24*negligible[a] { // Less is rounding.
-				fit = append(fit, Entry{order[b], -v})
-			}
-		}
-		fits = append(fits, fit)
-	}
-	return fits, -1, err
 }
 
 // Dot applies a combination to a value for each column.

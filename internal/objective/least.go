@@ -17,12 +17,15 @@ type descent struct {
 	trial, slope  float64 // Where it looks next, and the slope at eta.
 	radius        float64
 	failuresInRow int
+	overflowed    bool // The last trial that failed had no loss, and eta was far out.
 }
 
 func (d *descent) isDone() bool {
 	const mostFailures = 26 // The radius is then lost in rounding, as it is at a kink.
 	return !(math.Abs(d.slope*d.radius) > 1e-14*max(math.Abs(d.loss), d.first-d.loss)) || d.failuresInRow == mostFailures
 }
+
+func (d *descent) isFalling() bool { return !(math.Abs(d.slope*d.eta) <= 1e-3*(d.first-d.loss)) }
 
 // descents take their steps together, so that one graph serves all.
 type descents struct {
@@ -81,6 +84,7 @@ func (s *descents) step(ctx context.Context) error {
 		if loss < d.loss {
 			d.eta, d.loss, d.radius, d.failuresInRow = d.trial, loss, 2*d.radius, 0
 		} else {
+			d.overflowed = !(loss <= math.MaxFloat64) && math.Abs(d.eta) > 500
 			d.trial, d.radius, d.failuresInRow = d.eta, d.radius/4, d.failuresInRow+1
 		}
 	})
@@ -105,7 +109,7 @@ func leastLosses(ctx context.Context, f family.Spec, responses []float64) (_ []f
 	}
 	least := make([]float64, len(all))
 	for i, d := range all {
-		if least[i] = d.loss; err == nil && (math.IsInf(d.loss, 0) || len(s.active) > 0 && s.active[0] == d) {
+		if least[i] = d.loss; err == nil && (math.IsInf(d.loss, 0) || d.overflowed && d.isFalling() || len(s.active) > 0 && s.active[0] == d) {
 			err = fmt.Errorf("the loss of family %q has no least value for the response %g, so there is no deviance; "+
 				"say what to measure it from with family.WithSaturated", f.Name, d.y)
 		}

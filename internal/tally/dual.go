@@ -75,7 +75,9 @@ func (q Dual) answer(ctx context.Context, p *Part) (Answer, error) {
 	a, err := p.dualByRuns(ctx, func(a Answer, first, end int) {
 		for i := first; i < end; i++ {
 			if weight := w.weights[i]; weight != 0 {
-				a.Max[dualExcess], a.Max[dualHeaviest] = max(a.Max[dualExcess], math.Abs(ratios[i])), max(a.Max[dualHeaviest], weight)
+				if ratio := math.Abs(ratios[i]); !(ratio <= a.Max[dualExcess] && weight <= a.Max[dualHeaviest]) {
+					a.Max[dualExcess], a.Max[dualHeaviest] = max(a.Max[dualExcess], ratio), max(a.Max[dualHeaviest], weight)
+				}
 				if q.Step != nil && moves[0][i] != 0 {
 					a.addChange(weight*moves[0][i], ratios[i]*moves[0][i])
 				}
@@ -100,7 +102,7 @@ func (w weighting) overCurvature(ctx context.Context, p *Part, coef []float64) (
 		_, err = p.SumRows(ctx, 0, func(_ []float64, first, end int) {
 			for i := first; i < end; i++ {
 				if w.weights[i] != 0 {
-					ratios[i] = w.weights[i] / w.curvatures[i] * math.Exp(steepness*math.Abs(ratios[i]-w.eta[0][i]))
+					ratios[i] = w.weights[i] / w.curvatures[i] * expBound(steepness*math.Abs(ratios[i]-w.eta[0][i]))
 				}
 			}
 		})
@@ -122,6 +124,14 @@ func (w weighting) overCurvature(ctx context.Context, p *Part, coef []float64) (
 		}
 	}
 	return ratios, lowest < -1e-12*top, nil // Less is rounding, in a tail.
+}
+
+// expBound is never below exp(x), for x from zero up, and is quicker.
+func expBound(x float64) float64 {
+	if x <= 1 {
+		return 1 + x*(1+x*(0.5+0.22*x))
+	}
+	return math.Exp(x)
 }
 
 // addChange takes in one δ, and its ratio to the curvature.

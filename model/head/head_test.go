@@ -6,17 +6,20 @@ import (
 	"testing"
 
 	"github.com/gomlx/compute/gobackend"
+	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/dataset"
 	ml "github.com/gomlx/gomlx/ml/model"
 	"github.com/gomlx/gomlx/ml/model/checkpoint"
 	mltrain "github.com/gomlx/gomlx/ml/train"
 	"github.com/gomlx/gomlx/ml/train/optimizer"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/simulate"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/model/head"
 	"github.com/glmx/glmx/score"
+	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/train"
 )
 
@@ -51,5 +54,33 @@ func TestWeightsMoveBothWays(t *testing.T) {
 				t.Errorf("the restored model has %v, want %v", back.Coef, fit.Coef)
 			}
 		})
+	}
+}
+
+func TestAHeadTakesTheRowsAndLabelsOfItsFit(t *testing.T) {
+	loss := func(h head.Head, rows table.Slices) float64 {
+		exec := ml.MustNewExec(gobackend.GetBackend(), ml.NewStore(), func(scope *ml.Scope, x, y *graph.Node) *graph.Node {
+			return h.Loss([]*graph.Node{y}, []*graph.Node{h.Layer(scope, x)})
+		})
+		return tensors.ToScalar[float64](exec.MustCall(rows.X, rows.Y)[0])
+	}
+	for name, c := range map[string]struct {
+		classes int
+		config  train.Config
+	}{
+		"two":          {2, train.Config{Features: []string{"x3", "x1"}}},
+		"three":        {3, train.Config{Family: family.Multinomial()}},
+		"one and rest": {3, train.Config{Positive: "2"}},
+	} {
+		rows := simulate.Spec{Rows: 100, Columns: 3, Family: "multinomial", Classes: c.classes}.Slices()
+		floats.AddConst(1, rows.Y)
+		fit := must(train.Fit(t.Context(), rows, c.config)).Model
+		if got := loss(must(head.From(fit)), rows); !(math.Abs(got-fit.Summary.Objective) < 1e-12) {
+			t.Errorf("%s: the loss is %g, want %g", name, got, fit.Summary.Objective)
+		}
+		unmapped := head.Head{Family: c.config.Family, Classes: fit.Classes}
+		if got := loss(unmapped, rows); !math.IsNaN(got) {
+			t.Errorf("%s: labels that are no class give a loss of %g", name, got)
+		}
 	}
 }

@@ -59,7 +59,9 @@ for (link in c("log", "identity", "inverse", "sqrt")) {
     add(paste(name, link), list(args(formula, "--family", name, "--link", link, "--weights", "w", extra)), want)
   }
 }
-add("weighted logistic", list(args("event ~ x + g", "--weights", "w")), described(fit("event ~ x + g", binomial(), weights = w)))
+m <- fit("event ~ x + g", binomial(), weights = w)
+unrounded <- sum(d$w * dbinom(d$event, 1, fitted(m), log = TRUE)) # R's logLik rounds the weights.
+add("weighted logistic", list(args("event ~ x + g", "--weights", "w")), modifyList(described(m), list(log_likelihood = unrounded, aic = 8 - 2 * unrounded)))
 repeated <- d[rep(1:n, d$f), ]
 add("frequencies", list(args("amount ~ ns(z, 3) + poly(x, 2)", "--family", "gamma", "--freq", "f")),
     described(fit("amount ~ ns(z, 3) + poly(x, 2)", Gamma("log"), repeated)))
@@ -70,7 +72,8 @@ add("theta", list(args("count ~ x + g", "--family", "negative-binomial", "--expo
 
 for (right in c("ns(z, 1)", "ns(z, df = 2)", "ns(z, 5) + x", "ns(log(z), 4):g", "poly(z, 4) * h", "poly(x, 3, raw = TRUE)", "g/x", "x + x %in% g",
                 "0 + x + g * h", "x:g + x:h", "g:h - 1", "(x + g + h)^3 - x:g:h", "h:x + g * x", "I(x * z) + sqrt(z) + exp(-x^2/2) + I(z > 5)",
-                "relevel(factor(g), ref = 'c') + factor(site)", "z - 1")) {
+                "relevel(factor(g), ref = 'c') + factor(site)", "z - 1", "x:I(z > 5)", "0 + I(z > 5) + g", "x + x:I(z > 5)", "I(x > 0):h - 1",
+                "ns(z * (z > 4), 4)", "ns(z * (z < 5) + 5 * (z >= 5), 5)")) {
   formula <- paste("count ~", right)
   add(formula, list(args(formula, "--family", "poisson")), described(fit(formula, poisson())))
 }
@@ -159,6 +162,66 @@ for (family in c("binomial", "poisson")) {
 m <- glmnet(X, d$class, "multinomial", lambda = 0.01, standardize = FALSE, thresh = 1e-20)
 add("multinomial lasso", list(args("class ~ x + z + g + h", "--family", "multinomial", "--lambda", "0.01", "--l1-ratio", "1")),
     list(coefficients = rows(estimate = unlist(lapply(coef(m), as.numeric)))))
+
+wald <- function(m, V, tested) drop(coef(m)[tested] %*% solve(V[tested, tested], coef(m)[tested]))
+m <- fit("count ~ x + g + z", poisson(), weights = w)
+for (ways in list("site", c("site", "trials"), c("site", "trials", "fold"))) {
+  V <- vcovCL(m, d[ways], type = "HC0")
+  df <- min(sapply(d[ways], function(way) length(unique(way)))) - 1
+  flags <- c("--family", "poisson", "--weights", "w", "--cluster", paste(ways, collapse = ","))
+  name <- paste("clustered by", paste(ways, collapse = ", "))
+  error <- sqrt(diag(V))
+  statistics <- c(wald(m, V, 2), wald(m, V, 3:4) / 2, wald(m, V, 5))
+  add(name, list(args("count ~ x + g + z", flags, "--test-terms")),
+      list(coefficients = rows(std_error = error, p_value = 2 * pt(-abs(coef(m) / error), df), conf_low = coef(m) - qt(0.975, df) * error),
+           terms = rows(statistic = statistics, p_value = pf(statistics, c(1, 2, 1), df, lower.tail = FALSE))))
+  saved <- args("count ~ x + g + z", flags, "-o", "large.json")
+  add(paste(name, "compared"), list(saved, args("count ~ z + x", flags, "-o", "small.json"), c("compare", "small.json", "large.json")),
+      list(statistic = statistics[2], df = 2, df_residual = df))
+  add(paste(name, "covariance"), list(saved, c("summary", "large.json", "--covariance")), list(covariance = unname(V)))
+}
+# The smaller model is no subset of the larger's terms, and has an offset.
+m <- fit("amount ~ I(x - 1) + I(x^2) + I(x^3) + z", Gamma("log"))
+V <- vcovHC(m, "HC1")
+m$coefficients["z"] <- coef(m)["z"] - 0.05
+add("robust comparison", list(args("amount ~ poly(x, 3) + z", "--family", "gamma", "--vcov", "hc1", "-o", "large.json"),
+                              args("amount ~ x + offset(z / 20)", "--family", "gamma", "-o", "small.json"), c("compare", "small.json", "large.json")),
+    list(statistic = wald(m, V, 3:5) / 3, df = 3, df_residual = df.residual(m)))
+# Without the polynomial, the column that was aliased stands in for part of it.
+add("robust terms with an aliased column", list(args("event ~ poly(x, 2, raw = TRUE) + I(x + x^2) + h", "--vcov", "hc0", "--test-terms")), local({
+  m <- fit("event ~ I(x + x^2) + x + h", binomial())
+  list(terms = rows(df = c(1, 1), statistic = sapply(3:4, function(j) wald(m, vcovHC(m, "HC0"), j))))
+}))
+small <- fit("count ~ x", MASS::negative.binomial(2))
+m <- MASS::glm.nb(count ~ x + g, d, control = glm.control(1e-13, 200))
+add("freed theta", list(args("count ~ x", "--family", "negative-binomial", "--theta", "2", "-o", "small.json"),
+                        args("count ~ x + g", "--family", "negative-binomial", "-o", "large.json"), c("compare", "small.json", "large.json")),
+    list(df = 3, statistic = 2 * as.numeric(logLik(m) - logLik(small))))
+
+# Effects, from the model written with the step as a column of its own.
+for (link in c("logit", "probit", "cloglog", "cauchit")) {
+  stepped <- transform(d, high = as.numeric(z > 5))
+  formula <- wins / trials ~ x * high + log(z):x + event
+  m <- fit(formula, binomial(link), stepped, weights = trials)
+  mean.at <- function(b, column, values) weighted.mean(m$family$linkinv(model.matrix(formula, replace(stepped, column, values)) %*% b), d$trials)
+  slope <- function(b, column) (mean.at(b, column, d[[column]] + 1e-4) - mean.at(b, column, d[[column]] - 1e-4)) / 2e-4
+  effects <- function(b) c(slope(b, "x"), slope(b, "z"), mean.at(b, "high", 1) - mean.at(b, "high", 0), mean.at(b, "event", 1) - mean.at(b, "event", 0))
+  J <- sapply(1:6, function(j) (effects(coef(m) + 1e-4 * (1:6 == j)) - effects(coef(m) - 1e-4 * (1:6 == j))) / 2e-4)
+  add(paste(link, "margins of a step"),
+      list(args("wins ~ x * I(z > 5) + log(z):x + event", "--trials", "trials", "--link", link, "-o", "m.json"), c("margins", "m.json", "rows.csv")),
+      list(effects = rows(name = c("x", "z", "I(z > 5)", "event"), kind = rep(c("slope", "change"), each = 2),
+                          estimate = effects(coef(m)), std_error = sqrt(diag(J %*% vcov(m) %*% t(J))))))
+}
+m <- nnet::multinom(class ~ x + I(x^2) + h, d, trace = FALSE, reltol = 1e-16, maxit = 1000, Hess = TRUE)
+shares <- function(b, x) {
+  odds <- exp(cbind(0, cbind(1, x, x^2, d$h == "v") %*% matrix(b, 4)))
+  colMeans(odds / rowSums(odds))
+}
+effects <- function(b) (shares(b, d$x + 1e-4) - shares(b, d$x - 1e-4)) / 2e-4
+b <- c(t(coef(m)))
+J <- sapply(1:8, function(j) (effects(b + 1e-4 * (1:8 == j)) - effects(b - 1e-4 * (1:8 == j))) / 2e-4)
+add("multinomial margins", list(args("class ~ x + I(x^2) + h", "--family", "multinomial", "-o", "m.json"), c("margins", "m.json", "rows.csv")),
+    list(effects = rows(estimate = effects(b), std_error = sqrt(diag(J %*% vcov(m) %*% t(J))))), 1e-5)
 
 lines <- sapply(cases, jsonlite::toJSON, auto_unbox = TRUE, digits = I(11))
 writeLines(c("[", paste0(lines, c(rep(",", length(lines) - 1), "")), "]"), "reference.json")
