@@ -63,12 +63,13 @@ type Model struct {
 	// Recipe holds the settings of the fit, for train.ConfigOf. Scoring does not use it.
 	Recipe json.RawMessage `json:"recipe,omitempty"`
 
-	widths  []int // Of each term.
-	plain   bool  // Column j is input j.
-	direct  bool  // And every row's linear predictor is just a dot product.
-	numeric bool  // No input has levels.
-	levels  []levelIndex
-	ready   bool
+	widths   []int // Of each term.
+	plain    bool  // Column j is input j.
+	direct   bool  // And every row's linear predictor is just a dot product.
+	numeric  bool  // No input has levels.
+	levels   []levelIndex
+	binomial bool
+	ready    bool
 }
 
 // MaxSavedCovariance is the most coefficients for which a model keeps their covariance.
@@ -92,8 +93,8 @@ type Response struct {
 // Multinomial reports whether the model has a linear predictor for each class.
 func (m *Model) Multinomial() bool { return m.Family == "multinomial" }
 
-// Binomial reports whether the mean is a probability: of the positive class, or of a trial's success.
-func (m *Model) Binomial() bool {
+// meanIsProbability is so for the positive class, or for a trial's success.
+func (m *Model) meanIsProbability() bool {
 	if m.Link == link.Log {
 		return m.Family == "binomial" || m.Family == "quasi-binomial"
 	}
@@ -167,6 +168,7 @@ func (m *Model) Prepare() error {
 		return errors.New("the dependence does not match the columns")
 	}
 	m.indexLevels()
+	m.binomial = m.meanIsProbability()
 	m.direct, m.ready = m.plain && outputs == 1 && m.Raw == nil && m.Dependence == nil, true
 	return nil
 }

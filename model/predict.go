@@ -27,7 +27,7 @@ func (m *Model) Mean(x []float64) float64 { return m.Link.Mean(m.Linear(x)) }
 // Probability returns the probability of a binomial model's positive class, m.Classes[1]. It is NaN
 // for any other model.
 func (m *Model) Probability(x []float64) float64 {
-	if !m.Binomial() {
+	if !m.binomial {
 		return math.NaN()
 	}
 	return m.Mean(x)

@@ -250,13 +250,16 @@ func TestUnixSecondsInAProductConverge(t *testing.T) {
 			if spec.Classes > 0 {
 				config.Family = family.Multinomial()
 			}
+			for _, x := range rows.X { // Whole numbers, so that the shift below is exact.
+				x[0], x[1] = math.Round(16*x[0])/16, math.Round(3*x[1])
+			}
 			want := mustFit(t, rows, config)
 			for _, x := range rows.X {
-				x[0] = 1.7e9 + 1e4*x[0]
+				x[0] = 1.7e9 + 16*x[0]
 			}
 			got := mustFit(t, rows, config)
 			requireClose(t, "deviance", []float64{got.Summary.Deviance}, []float64{want.Summary.Deviance}, 1e-9)
-			requireClose(t, "the product's error", []float64{1e4 * stdErrors(got)[3]}, stdErrors(want)[3:4], 1e-5)
+			requireClose(t, "the product's error", []float64{16 * stdErrors(got)[3]}, stdErrors(want)[3:4], 1e-5)
 		})
 	}
 }

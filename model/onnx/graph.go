@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/glmx/glmx/model/term"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/glmx/glmx/model/term"
 )
 
 // A message is an encoded protocol buffer. The field numbers here are those of onnx.proto.

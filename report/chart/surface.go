@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/score"
 )
 
@@ -175,6 +176,9 @@ func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 			curves[k] = append(curves[k], plotter.XY{X: x[input], Y: e.value})
 			lower, upper = append(lower, plotter.XY{X: x[input], Y: e.low}), append(upper, plotter.XY{X: x[input], Y: e.high})
 		}
+	}
+	if len(finite(curves[0])) == 0 {
+		return nil, fmt.Errorf("there is no curve along %s with the rest at typical values: %w; try --kind coefficients", words.Quote(in.Name), m.Check(x))
 	}
 	slices.Reverse(upper)
 	if band := finite(append(lower, upper...)); len(band) > 2 {
