@@ -66,7 +66,6 @@ type Model struct {
 	widths   []int // Of each term.
 	plain    bool  // Column j is input j.
 	direct   bool  // And every row's linear predictor is just a dot product.
-	numeric  bool  // No input has levels.
 	levels   []levelIndex
 	binomial bool
 	ready    bool

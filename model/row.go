@@ -38,12 +38,12 @@ type levelIndex struct {
 }
 
 func (m *Model) indexLevels() {
-	m.levels, m.numeric = make([]levelIndex, len(m.Inputs)), true
+	m.levels = make([]levelIndex, len(m.Inputs))
 	for i, input := range m.Inputs {
 		if !input.Categorical() {
 			continue
 		}
-		m.levels[i], m.numeric = levelIndex{term.IndexLevels(input.Levels), map[float64]int{}}, false
+		m.levels[i] = levelIndex{term.IndexLevels(input.Levels), map[float64]int{}}
 		for index := 0; m.Raw != nil && index < len(input.Levels); index++ {
 			if number, err := strconv.ParseFloat(input.Levels[index], 64); err == nil {
 				m.levels[i].byNumber[number] = index
@@ -63,13 +63,10 @@ func (r *rowRoom) release() {
 	}
 }
 
-// inputsOf returns a row's value for each input, or nil. A row of just those values is taken too,
-// where it cannot be mistaken for a raw one.
+// inputsOf returns a row's value for each input, or nil.
 func (m *Model) inputsOf(x []float64) ([]float64, *rowRoom) {
 	switch {
 	case !m.ready || m.Raw == nil:
-		return x, nil
-	case len(x) != m.Raw.Width && m.numeric:
 		return x, nil
 	case len(x) != m.Raw.Width:
 		return nil, nil

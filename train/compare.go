@@ -60,6 +60,9 @@ func estimatedTheta(m *model.Model) bool {
 	return s.Theta != nil && s.AIC != nil && s.LogLikelihood != nil && *s.AIC/2+*s.LogLikelihood > float64(estimated(m))+0.5
 }
 
+// observations are the rows, each counted as often as its frequency.
+func observations(m *model.Model) float64 { return *m.Summary.DFResidual + float64(estimated(m)) }
+
 func parameters(m *model.Model) int {
 	if estimatedTheta(m) {
 		return estimated(m) + 1
@@ -73,7 +76,8 @@ func checkAlike(small, large *model.Model) error {
 		return errors.New("the models differ in family or link, so neither is nested in the other; compare their AIC")
 	case !estimatedTheta(large) && (estimatedTheta(small) || small.Theta != large.Theta):
 		return errors.New("the models are not nested: the larger holds theta at a value that the smaller does not; estimate it in the larger, or give both one --theta")
-	case small.Summary.Fingerprint != large.Summary.Fingerprint || small.Summary.Rows.Used != large.Summary.Rows.Used || small.Outputs() != large.Outputs():
+	case small.Summary.Fingerprint != large.Summary.Fingerprint || small.Summary.Rows.Used != large.Summary.Rows.Used || small.Outputs() != large.Outputs(),
+		math.Abs(observations(small)/observations(large)-1) > 1e-9:
 		return otherRows(small, large)
 	}
 	return nil

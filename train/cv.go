@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -91,6 +92,10 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 	chosen, err := cv.choose(deviances, weights, config.OneSE)
 	if err != nil {
 		return nil, err
+	}
+	if skipped := len(lambdas) - len(cv.Scores); skipped > 0 {
+		j.data.Notes = append(j.data.Notes, "no score for "+words.Count(skipped, "strength")+", where "+unscorable)
+		path.Notes = j.data.Notes
 	}
 	j.Lambda = lambdas[chosen]
 	if _, err := p.lasso.Start(ctx, solutions[chosen].expand(p.Size())); err != nil {
@@ -208,9 +213,11 @@ func (j *job) scoreFold(ctx context.Context, f fold, lambdas []float64) (devianc
 	})
 }
 
-// choose fills in the scores and the two strengths, and returns the index of the one asked for.
+const unscorable = "a held-out row's mean overflows or leaves its range, as it can for a far outlier or under a link that is not the default"
+
+// choose fills in the scores and the two strengths, and returns the place on the path of the one asked for.
 func (cv *CV) choose(deviances [][]float64, weights []float64, oneSE bool) (int, error) {
-	total, best := floats.Sum(weights), 0
+	total, best, places := floats.Sum(weights), 0, []int(nil)
 	for i, point := range cv.Path.Points {
 		s := CVScore{Lambda: point.Lambda}
 		for k, w := range weights {
@@ -221,17 +228,20 @@ func (cv *CV) choose(deviances [][]float64, weights []float64, oneSE bool) (int,
 			s.StdError += w / total * off * off
 		}
 		if s.StdError = math.Sqrt(s.StdError / float64(len(weights)-1)); !nonNegative(s.StdError) {
-			return 0, fmt.Errorf("at strength %g a held-out row's mean leaves its range, so it has no deviance; use the family's default --link", s.Lambda)
+			continue
 		}
 		for _, e := range point.Coefficients {
 			if e.Name != model.InterceptName {
 				s.NonZero++
 			}
 		}
-		cv.Scores = append(cv.Scores, s)
+		cv.Scores, places = append(cv.Scores, s), append(places, i)
 		if least := cv.Scores[best]; s.MeanDeviance < least.MeanDeviance || s.MeanDeviance == least.MeanDeviance && s.Lambda > least.Lambda {
-			best = i
+			best = len(places) - 1
 		}
+	}
+	if places == nil {
+		return 0, errors.New("at every strength " + unscorable + "; correct the row, or change --link")
 	}
 	simplest := best
 	for i, s := range cv.Scores {
@@ -240,7 +250,7 @@ func (cv *CV) choose(deviances [][]float64, weights []float64, oneSE bool) (int,
 		}
 	}
 	if cv.LambdaMin, cv.Lambda1SE = cv.Scores[best].Lambda, cv.Scores[simplest].Lambda; oneSE {
-		return simplest, nil
+		return places[simplest], nil
 	}
-	return best, nil
+	return places[best], nil
 }

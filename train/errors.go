@@ -33,9 +33,9 @@ type SeparationError struct {
 }
 
 func (e *SeparationError) Error() string {
-	remedy := "add a penalty with --lambda"
+	remedy := "or add a penalty with --lambda"
 	if e.firth {
-		remedy = "use --firth, or " + remedy
+		remedy = "use --firth, " + remedy
 	}
 	switch {
 	case len(e.Columns) == 0:

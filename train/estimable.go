@@ -36,6 +36,9 @@ func (j *job) recordAliased(ctx context.Context, p *optimum.Problem, aliased opt
 		return err
 	}
 	d := &model.Dependence{Coef: slices.Clone(stored), Tolerance: max(1e-8, 4*worst)}
+	for column, shift := range p.X.Shift { // The intercept is what is left of these, and carries their error.
+		d.Tolerance += 1e-12 * math.Abs(shift*stored[column])
+	}
 	if p.X.Unshift(d.Coef); p.X.Intercept {
 		d.Intercept, d.Coef = d.Coef[0], d.Coef[1:]
 	}

@@ -45,14 +45,16 @@ func (f *Fit) profileLimit(ctx context.Context, problem *optimum.Problem, trend 
 		} else if err != nil {
 			return 0, err
 		}
-		deviance, err := problem.Deviance(ctx, result.Coef, result.Objective)
+		rise, err := f.rise(ctx, result)
 		if err != nil {
 			return 0, err
 		}
-		root := math.Sqrt(max(0, deviance-f.Deviance) / f.Dispersion)
+		root := math.Sqrt(max(0, rise) / f.Dispersion)
 		next := at + (z-root)*(at-known)/(root-rootKnown)
 		if math.Abs(root-z) < 1e-6 {
 			return next, nil
+		} else if high-low < 1e-6*at { // Rounding keeps the root from settling.
+			return at, nil
 		} else if root < z {
 			low = at
 		} else {

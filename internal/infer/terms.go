@@ -64,8 +64,7 @@ func (f *Fit) refitAgainst(ctx context.Context, smaller *optimum.Problem, refere
 	if err != nil {
 		return model.Test{}, err
 	}
-	deviance, err := smaller.Deviance(ctx, result.Coef, result.Objective)
-	rise := deviance - f.Deviance
+	rise, err := f.rise(ctx, result)
 	if f.Family.Dispersion {
 		rise /= f.Deviance / f.DFResidual()
 	}

@@ -89,7 +89,7 @@ func TestRefineTellsNearlyDependentFromDependent(t *testing.T) {
 		AddProduct(xv, 1, Matrix{1, len(v), len(v), v}, x.Transposed())
 		AddProduct(product, 1, xv, x)
 		return product.Row(0), nil
-	}, slices.Repeat([]float64{200e-22}, 5))
+	}, slices.Repeat([]float64{math.Sqrt(200)}, 5))
 	if err != nil || !slices.Equal(factor.Weak, []int{3}) {
 		t.Fatalf("weak columns %v, error %v; want [3]", factor.Weak, err)
 	}

@@ -171,7 +171,7 @@ func bSplines(knots []float64, interval int) [][]float64 {
 // reflect applies to the polynomials the Householder reflection that takes x onto its first axis.
 func reflect(polynomials [][]float64, x []float64) {
 	v := slices.Clone(x)
-	if norm := math.Sqrt(linalg.Dot(x, x)); x[0] < 0 {
+	if norm := math.Sqrt(linalg.Dot(x, x)); x[0] < -1e-12*norm { // Where R has an exact zero, x has rounding.
 		v[0] -= norm
 	} else {
 		v[0] += norm

@@ -15,9 +15,9 @@ const tolerance = 1e-9
 // A regression fits some columns by those of the large model.
 type regression struct {
 	*rows
-	order, targets []int // The large model's columns, with the aliased ones last; and those to fit.
-	place          []int // Of each column, in one of those or the other.
-	squares        []float64
+	order, targets []int     // The large model's columns, with the aliased ones last; and those to fit.
+	place          []int     // Of each column, in one of those or the other.
+	norms          []float64 // By place.
 }
 
 // eachRow splits every row into the large model's entries, by place, and a value for each target.
@@ -38,16 +38,16 @@ func (r *regression) eachRow(use func(x []Entry, y []float64)) {
 }
 
 func (r *regression) factor(ctx context.Context) (*linalg.Cholesky, error) {
-	gram, negligible := linalg.New(len(r.order), len(r.order)), make([]float64, len(r.order))
+	gram := linalg.New(len(r.order), len(r.order))
 	r.eachRow(func(x []Entry, _ []float64) {
 		for _, a := range x {
 			add(gram.Row(a.Column), a.Value, x)
 		}
 	})
-	for a := range negligible {
-		r.squares, negligible[a] = append(r.squares, *gram.At(a, a)), 1e-22**gram.At(a, a)
+	for a := range r.order {
+		r.norms = append(r.norms, math.Sqrt(*gram.At(a, a)))
 	}
-	factor, err := linalg.Factor(ctx, gram, 1e-7)
+	factor, err := linalg.Factor(ctx, gram, linalg.Doubtful)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (r *regression) factor(ctx context.Context) (*linalg.Cholesky, error) {
 		product := make([]float64, len(v))
 		r.eachRow(func(x []Entry, _ []float64) { add(product, Dot(x, v), x) })
 		return product, ctx.Err()
-	}, negligible)
+	}, r.norms)
 }
 
 func add(dst []float64, scale float64, entries []Entry) {
@@ -112,7 +112,7 @@ func regress(ctx context.Context, all *rows, targets []int, aliased func(column 
 		var fit []Entry
 		rounding := 0.0
 		for a, c := range coef.Row(k) {
-			size := math.Abs(c) * math.Sqrt(r.squares[a])
+			size := math.Abs(c) * r.norms[a]
 			if rounding += 1e-14 * size; size > 1e-12*math.Sqrt(whole[k]) {
 				fit = append(fit, Entry{r.order[a], c})
 			}

@@ -10,9 +10,7 @@ import (
 )
 
 const (
-	// doubtful is the share of a diagonal entry below which a pivot has lost too many digits to trust.
-	doubtful = 1e-7
-	// noisy is the share below which it cannot even bound an excess, and flat that below which it is all rounding.
+	// noisy is the share of a diagonal entry below which a pivot cannot even bound an excess, and flat that below which it is all rounding.
 	noisy = 1e-12
 	flat  = 1e-14
 )
@@ -75,7 +73,7 @@ func (p *Problem) factor(ctx context.Context, q tally.Gram) (h denseHessian, err
 			*matrix.At(a, a) += p.Ridge[j]
 		}
 	}
-	if h.factor, err = linalg.Factor(ctx, matrix, doubtful); err != nil {
+	if h.factor, err = linalg.Factor(ctx, matrix, linalg.Doubtful); err != nil {
 		return h, err
 	}
 	if h.Gram, h.doubtful = q, len(h.factor.Weak) > 0; !h.doubtful || q.Share > 0 {
@@ -91,7 +89,7 @@ func (p *Problem) factor(ctx context.Context, q tally.Gram) (h denseHessian, err
 			return h, nil
 		}
 	}
-	return h, h.factor.Refine(ctx, p.multiplier(ctx, q.Weights, p.Free, p.Ridge), make([]float64, len(p.Free)))
+	return h, h.factor.Refine(ctx, p.multiplier(ctx, q.Weights, p.Free, p.Ridge), nil)
 }
 
 // multiplier returns the product with XᵀWX/Total + ridge on the given columns, taken from the rows.
@@ -153,16 +151,16 @@ func (p *Problem) LeverageRoot(ctx context.Context, coef []float64) (linalg.Matr
 	return byColumn, err
 }
 
-func (p *Problem) refinedFactor(ctx context.Context, weights tally.Weights, columns []int, negligible []float64) (*linalg.Cholesky, error) {
+func (p *Problem) refinedFactor(ctx context.Context, weights tally.Weights, columns []int, norms []float64) (*linalg.Cholesky, error) {
 	gram, err := p.Gram(ctx, tally.Gram{Weights: weights, Set: columns})
 	if err != nil {
 		return nil, err
 	}
-	factor, err := linalg.Factor(ctx, gram, doubtful)
+	factor, err := linalg.Factor(ctx, gram, linalg.Doubtful)
 	if err != nil {
 		return nil, err
 	}
-	return factor, factor.Refine(ctx, p.multiplier(ctx, weights, columns, nil), negligible)
+	return factor, factor.Refine(ctx, p.multiplier(ctx, weights, columns, nil), norms)
 }
 
 // Hessian implements [solve.Loss]. It has to serve proofs, so it is the observed one.

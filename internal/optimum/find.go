@@ -185,7 +185,7 @@ func (p *Problem) constant(ctx context.Context) ([]float64, error) {
 	if err := CheckMatrix(ctx, len(p.Free), 1.2, "a start with no intercept", "keep the intercept"); err != nil {
 		return nil, err
 	}
-	factor, err := p.refinedFactor(ctx, tally.Weights{}, p.Free, make([]float64, len(p.Free)))
+	factor, err := p.refinedFactor(ctx, tally.Weights{}, p.Free, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/glmx/glmx/internal/tally"
 )
 
-// aliasTolerance is R's: a column is aliased when the earlier ones leave less than this share of its norm.
-const aliasTolerance = 1e-11
-
 // An Aliasing is the columns of a problem that earlier ones determine, and how they do.
 type Aliasing struct {
 	Columns []int // Ascending.
@@ -39,20 +36,20 @@ func (p *Problem) Aliased(ctx context.Context) (a Aliasing, err error) {
 	if err != nil {
 		return a, err
 	}
-	var negligible []float64
+	var norms []float64
 	a.spread = make([]float64, p.X.Columns)
 	for _, j := range columns {
 		shift := p.X.Shift[j]
 		size := math.Sqrt(max(0, squares[j]+2*shift*means[j]+shift*shift))
 		// What the tolerance lets through must stay small beside this.
-		a.spread[j] = cmp.Or(max(math.Sqrt(squares[j]), 1e6*aliasTolerance*size), 1)
-		if floor := aliasTolerance * aliasTolerance * size * size; squares[j] <= floor {
+		a.spread[j] = cmp.Or(max(math.Sqrt(squares[j]), 1e6*linalg.Aliased*size), 1)
+		if math.Sqrt(squares[j]) <= linalg.Aliased*size {
 			a.Columns = append(a.Columns, j)
 		} else {
-			a.varying, negligible = append(a.varying, j), append(negligible, floor)
+			a.varying, norms = append(a.varying, j), append(norms, size)
 		}
 	}
-	if a.factor, err = p.refinedFactor(ctx, tally.Weights{}, a.varying, negligible); err != nil {
+	if a.factor, err = p.refinedFactor(ctx, tally.Weights{}, a.varying, norms); err != nil {
 		return a, err
 	}
 	for _, weak := range a.factor.Weak {
@@ -90,7 +87,7 @@ func (p *Problem) Dependence(ctx context.Context, a Aliasing) (mixture []float64
 // Regress returns, as rows, the coefficients of some columns' fits by others, which are independent.
 func (p *Problem) Regress(ctx context.Context, columns, on []int) (linalg.Matrix, error) {
 	fits := linalg.New(len(columns), len(on))
-	factor, err := p.refinedFactor(ctx, tally.Weights{}, on, make([]float64, len(on)))
+	factor, err := p.refinedFactor(ctx, tally.Weights{}, on, nil)
 	if err != nil {
 		return fits, err
 	}
@@ -126,7 +123,7 @@ func (p *Problem) areClearlyIndependent(ctx context.Context, columns []int) (boo
 			return false, nil
 		}
 	}
-	factor, err := linalg.Factor(ctx, gram, 10*doubtful)
+	factor, err := linalg.Factor(ctx, gram, 10*linalg.Doubtful)
 	return err == nil && len(factor.Weak) == 0, err
 }
 

@@ -53,7 +53,19 @@ func Draw(ctx context.Context, m *model.Model, source table.Source, options Opti
 	if err != nil {
 		return nil, err
 	}
+	if kind != options.Kind {
+		return drawOrCoefficients(ctx, kind, scored, inputs)
+	}
 	return drawScored(ctx, kind, scored, inputs)
+}
+
+// drawOrCoefficients is for a kind that the user did not ask for by name.
+func drawOrCoefficients(ctx context.Context, kind string, s *score.Scored, inputs []int) (*Figure, error) {
+	figure, err := drawScored(ctx, kind, s, inputs)
+	if errors.Is(err, errCannotMove) {
+		return drawCoefficients(s.Model)
+	}
+	return figure, err
 }
 
 func readScored(ctx context.Context, m *model.Model, source table.Source, options score.Options, withInputs bool) (*score.Scored, error) {

@@ -44,7 +44,7 @@ func Report(ctx context.Context, w io.Writer, m *model.Model, source table.Sourc
 	}
 	var figures []*Figure
 	for _, kind := range append(kinds, "calibration") {
-		figure, err := drawScored(ctx, kind, scored, inputs)
+		figure, err := drawOrCoefficients(ctx, kind, scored, inputs)
 		if err != nil {
 			return err
 		}

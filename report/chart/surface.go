@@ -47,46 +47,7 @@ func groupName(s *score.Scored, group int) string {
 	return s.Model.Classes[group]
 }
 
-// typicalRow has the median of each number, and the commonest level of each factor.
-func typicalRow(s *score.Scored) ([]float64, error) {
-	x, step := make([]float64, len(s.Model.Inputs)), 1+len(s.Y)/20_000
-	for j, input := range s.Model.Inputs {
-		if s.Inputs[j] == nil {
-			return nil, errors.New("this picture needs all of the model's inputs, as dense columns")
-		}
-		var values []float64
-		counts := make([]int, len(input.Levels))
-		for i := 0; i < len(s.Y); i++ {
-			if s.Weight[i] > 0 {
-				if values = append(values, s.Inputs[j][i]); input.Categorical() {
-					counts[int(s.Inputs[j][i])]++
-				}
-				i += step - 1
-			}
-		}
-		slices.Sort(values)
-		if x[j] = values[len(values)/2]; input.Categorical() {
-			x[j] = float64(slices.Index(counts, slices.Max(counts)))
-		}
-	}
-	return x, nil
-}
-
-// extent is the range of an input over the rows that are used, with a margin.
-func extent(s *score.Scored, input int, margin float64) (low, high float64) {
-	low, high = math.Inf(1), math.Inf(-1)
-	for i, w := range s.Weight {
-		if w > 0 {
-			low, high = min(low, s.Inputs[input][i]), max(high, s.Inputs[input][i])
-		}
-	}
-	if margin *= high - low; high == low {
-		margin = max(0.5, math.Abs(low)/100)
-	}
-	return low - margin, high + margin
-}
-
-// Boundary shades the probability over two numeric inputs, and draws where the class changes, under
+// drawBoundary shades the probability over two numeric inputs, and draws where the class changes, under
 // the labelled rows. Other inputs are held at their medians, or commonest levels.
 func drawBoundary(s *score.Scored, across, up int) (*Figure, error) {
 	m := s.Model
@@ -118,6 +79,9 @@ func drawBoundary(s *score.Scored, across, up int) (*Figure, error) {
 				shade.Set(neighbour%columns, neighbour/columns, color.Black)
 			}
 		}
+	}
+	if m.Dependence != nil && slices.Max(classes) < 0 {
+		return nil, fmt.Errorf("%s: %w", words.List([]string{m.Inputs[across].Name, m.Inputs[up].Name}, 2), errCannotMove)
 	}
 	f.plot.Add(plotter.NewImage(shade, left, bottom, right, top))
 	for group, rows := range shownRows(s) {
@@ -177,8 +141,8 @@ func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 			lower, upper = append(lower, plotter.XY{X: x[input], Y: e.low}), append(upper, plotter.XY{X: x[input], Y: e.high})
 		}
 	}
-	if len(finite(curves[0])) == 0 {
-		return nil, fmt.Errorf("there is no curve along %s with the rest at typical values: %w; try --kind coefficients", words.Quote(in.Name), m.Check(x))
+	if m.Dependence != nil && len(finite(curves[0])) < 3 {
+		return nil, fmt.Errorf("%s: %w", words.Quote(in.Name), errCannotMove)
 	}
 	slices.Reverse(upper)
 	if band := finite(append(lower, upper...)); len(band) > 2 {
