@@ -128,7 +128,7 @@ func newLasso(ctx context.Context, p *optimum.Problem) *solve.Lasso {
 	// It holds three matrices of the working set.
 	lasso := &solve.Lasso{Loss: p, MaxSet: min(4000, optimum.LargestMatrix(ctx)*4/7), Margin: 1}
 	if p.Outputs > 12 { // A Hessian takes a Gram matrix for each two classes.
-		lasso.MaxSet = 0
+		lasso.Trial = 20 * p.Outputs
 	}
 	if p.X.Rows < 4000 { // Hessians are then cheap, and sweeping through them is the cost.
 		lasso.Margin = 0.25

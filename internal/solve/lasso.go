@@ -38,6 +38,8 @@ type Lasso struct {
 	Loss Loss
 	// MaxSet is the largest working set. Beyond it the search goes on without a Hessian.
 	MaxSet int
+	// Trial is how many evaluations to try without one in any case, where one is dear. Past that, none is tried again.
+	Trial int
 	// Margin is how many zeros the working set has for each non-zero. More make it last longer.
 	Margin float64
 
@@ -70,11 +72,15 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 		outside := l.violatorsOutside(penalty)
 		if outside > l.tolerated(iteration) && !stalled || l.set == nil || l.waste > l.hessian.Cost {
 			set := l.chooseSet(penalty)
-			if len(set) > l.MaxSet {
-				iterations, r, err := l.minimizeByOrthant(ctx, penalty, options)
-				result := l.result(penalty, iteration+iterations)
-				result.DualNorm = r.norm
-				return result, err
+			if needed := len(set) > l.MaxSet; needed || l.Trial > 0 {
+				iterations, r, err := l.minimizeByOrthant(ctx, penalty, options, needed)
+				if iteration += iterations; r.proven || needed || !Stuck(err) || iteration == options.MaxIter {
+					result := l.result(penalty, iteration)
+					result.DualNorm = r.norm
+					return result, err
+				}
+				l.Trial = 0
+				continue
 			}
 			if err := l.renew(ctx, set); err != nil {
 				return Result{}, err
@@ -94,10 +100,10 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			least, since = gain, 0
 		}
 		var r ruling
-		limit, idle := cmp.Or(options.MaxIter, 1000), stalled || since > 4
-		near := outside == 0 && gain <= budget && (!options.Polish || gain <= 1e3*polished*size || idle || iteration == limit)
-		if near || stalled {
-			if r, err = l.prove(ctx, penalty, options, gain, idle || iteration == limit); err != nil {
+		limit, idle := cmp.Or(options.MaxIter, 10_000), stalled || since > 4
+		near := outside == 0 && gain <= budget && (!options.Polish || gain <= 1e3*polished*size || idle || iteration >= limit)
+		if near || stalled || since > 12 && outside == 0 { // Steering may be crawling.
+			if r, err = l.prove(ctx, penalty, options, gain, idle || iteration >= limit); err != nil {
 				return Result{}, err
 			}
 		}
@@ -115,7 +121,7 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			continue
 		}
 		switch {
-		case iteration == limit:
+		case iteration >= limit:
 			err = ErrIterations
 		case r.step != nil:
 			least, err = math.Inf(1), l.advanceExactly(ctx, penalty, r.step)

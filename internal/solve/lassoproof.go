@@ -146,7 +146,7 @@ func (l *Lasso) prove(ctx context.Context, penalty Penalty, options Options, gai
 	if !urgent && gap < 1e3*l.hessian.Slack*gain {
 		return ruling{}, nil
 	}
-	return l.proveExactly(ctx, penalty, options)
+	return l.proveExactly(ctx, penalty, options, math.MaxInt)
 }
 
 // gapOutside is the penalty's share of the gap beyond the working set, if the dual point moves each gradient all that it can.
@@ -165,11 +165,11 @@ func (l *Lasso) gapOutside(penalty Penalty, size float64, price Price) float64 {
 	return gap.total()
 }
 
-func (l *Lasso) proveExactly(ctx context.Context, penalty Penalty, options Options) (ruling, error) {
+func (l *Lasso) proveExactly(ctx context.Context, penalty Penalty, options Options, mostProducts int) (ruling, error) {
 	if options.Rough {
 		return ruling{proven: true}, nil
 	}
-	n := newtonCG{problem: l.Loss, coef: l.coef, grad: l.grad, penalty: penalty}
+	n := newtonCG{problem: l.Loss, coef: l.coef, grad: l.grad, penalty: penalty, mostProducts: mostProducts}
 	n.size, n.budget = l.sizeAndBudget(penalty, options)
 	n.precondition = func(held []bool) (func([]float64), error) {
 		var places []int

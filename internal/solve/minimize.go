@@ -154,7 +154,7 @@ func (s *search) prove(ctx context.Context, v verdict, urgent bool) (ruling, err
 	s.looseness, s.least = 1, math.Inf(1)
 	none := make([]float64, len(s.coef))
 	n := newtonCG{
-		problem: s.problem, coef: s.coef, grad: slices.Clone(s.grad), penalty: Penalty{none, none}, size: math.Abs(s.value), budget: s.budget(),
+		problem: s.problem, coef: s.coef, grad: slices.Clone(s.grad), penalty: Penalty{none, none}, size: math.Abs(s.value), budget: s.budget(), mostProducts: math.MaxInt,
 		precondition: func([]bool) (func([]float64), error) { return s.curvature.Solve, nil },
 	}
 	if s.staleness() <= ReachStale && (s.firstOrder() || s.curvature.Price == nil) {

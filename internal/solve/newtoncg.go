@@ -11,11 +11,12 @@ import (
 // A newtonCG is the test of last resort: Newton's step under the exact Hessian, by conjugate
 // gradients on its products. It ends in a proof, or else in a step that no estimate has misled.
 type newtonCG struct {
-	problem    Prover
-	coef, grad []float64 // The gradient is the loss's alone.
-	penalty    Penalty
-	size       float64 // Of the objective.
-	budget     float64 // The excess that is allowed.
+	problem                Prover
+	coef, grad             []float64 // The gradient is the loss's alone.
+	penalty                Penalty
+	size                   float64 // Of the objective.
+	budget                 float64 // The excess that is allowed.
+	products, mostProducts int
 	// precondition returns an estimate of the inverse Hessian on the coefficients that are not held.
 	precondition func(held []bool) (func(x []float64), error)
 
@@ -36,8 +37,9 @@ type ruling struct {
 	// decrementOnly says that nothing but strain kept the point from a proof.
 	decrementOnly bool
 	// narrow says that only coefficients outside the working set did.
-	narrow bool
-	norm   float64 // Of the Price.
+	narrow   bool
+	norm     float64 // Of the Price.
+	products int     // With the Hessian, that it took.
 }
 
 func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
@@ -81,7 +83,7 @@ func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
 		n.strict = n.strict || !math.IsInf(n.penaltyGap(false), 1) && math.IsInf(n.penaltyGap(true), 1)
 	}
 	reach, err := n.problem.ExactReach(ctx, n.step)
-	r.step = n.step
+	r.step, r.products = n.step, n.products
 	// A fit that is exact has no objective to be relative to.
 	r.proven = n.isSolved(true) && !n.admit() && reach <= etaRounding(n.problem, n.coef)
 	return r, err
@@ -192,6 +194,8 @@ func (n *newtonCG) descend(ctx context.Context, held []bool, estimate func([]flo
 	for range min(100+10*len(n.coef), 10_000) {
 		if done() {
 			return true, nil
+		} else if n.products++; n.products > n.mostProducts {
+			break
 		}
 		residual := make([]float64, len(n.coef))
 		for j := range residual {

@@ -4,20 +4,26 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 
 	"github.com/glmx/glmx/internal/linalg"
 )
 
 // minimizeByOrthant serves a lasso with too many non-zeros for a Hessian. It is OWL-QN: L-BFGS on the
-// coefficients that may move, with each step kept from changing any sign.
-func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options Options) (iterations int, r ruling, err error) {
+// coefficients that may move, with each step kept from changing any sign. Unless it is needed, it gives up
+// after the Trial.
+func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options Options, needed bool) (iterations int, r ruling, err error) {
 	l.forgetHessian()
 	var (
 		diagonal *Diagonal
 		pairs    memory
 		stalled  bool
 	)
-	for ; ; iterations++ {
+	left := math.MaxInt // Evaluations and products.
+	if !needed {
+		left = l.Trial
+	}
+	for ; ; iterations, left = iterations+1, left-1 {
 		if iterations%16 == 0 {
 			if diagonal, err = l.Loss.Diagonal(ctx, l.coef); err != nil {
 				return iterations, r, err
@@ -28,13 +34,14 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 		step := pairs.without(held).direction(from.grad, func(x []float64) { diagonal.Solve(x, held) }, true)
 		r = ruling{}
 		if _, budget := l.sizeAndBudget(penalty, options); stalled || -orthantSlack(options)*linalg.Dot(step, from.grad)/2 <= budget {
-			if r, err = l.proveExactly(ctx, penalty, options); err != nil || r.proven {
+			if r, err = l.proveExactly(ctx, penalty, options, left); err != nil || r.proven {
 				return iterations, r, err
 			}
+			left -= r.products
 		}
 		before := l.point
 		switch {
-		case iterations == cmp.Or(options.MaxIter, 10_000):
+		case iterations == cmp.Or(options.MaxIter, 10_000) || left <= 0:
 			return iterations, r, ErrIterations
 		case r.step != nil:
 			err = l.advanceExactly(ctx, penalty, r.step)

@@ -81,9 +81,22 @@ func (q *quadratic) sweep() (gain float64, settled bool) {
 	return gain, settled
 }
 
-// jump takes a Newton step on the coefficients that are not zero, as far as the first that would
-// change sign. Coordinate descent alone crawls where columns are nearly dependent.
+// jump takes Newton steps on the coefficients that are not zero, since coordinate descent alone crawls
+// where columns are nearly dependent. A step ends at the first that would change sign. If that is soon,
+// the next goes on without it, before a sweep can let it back in to block the way again.
 func (q *quadratic) jump(ctx context.Context) (gain float64, err error) {
+	const mostSteps, soon = 30, 0.05
+	for range mostSteps {
+		fall, share, err := q.stepOnSupport(ctx)
+		if gain += fall; err != nil || share > soon {
+			return gain, err
+		}
+	}
+	return gain, nil
+}
+
+// stepOnSupport returns the fall in the model, and the share of the step that it took before a zero.
+func (q *quadratic) stepOnSupport(ctx context.Context) (gain, share float64, err error) {
 	var support []int
 	for a, z := range q.z {
 		if z != 0 {
@@ -97,7 +110,7 @@ func (q *quadratic) jump(ctx context.Context) (gain float64, err error) {
 	}
 	factor, err := linalg.Factor(ctx, h, 0)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	step := slices.Clone(pull)
 	factor.Solve(step)
@@ -118,7 +131,7 @@ func (q *quadratic) jump(ctx context.Context) (gain float64, err error) {
 		}
 	}
 	if !(fall > 0) {
-		return 0, nil
+		return 0, 1, nil
 	}
 	for i, a := range support {
 		if q.z[a] += share * step[i]; a == blocking {
@@ -126,5 +139,8 @@ func (q *quadratic) jump(ctx context.Context) (gain float64, err error) {
 		}
 	}
 	linalg.Axpy(q.grad, share, change)
-	return share * (fall - share*curvature/2), nil
+	if gain = share * (fall - share*curvature/2); blocking < 0 {
+		share = 1
+	}
+	return gain, share, nil
 }
