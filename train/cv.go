@@ -81,7 +81,7 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 	deviances, weights := make([][]float64, len(folds)), make([]float64, len(folds))
 	err = parallel.Each(ctx, j.foldsAtOnce(), len(folds), func(_, k int) (err error) {
 		if deviances[k], weights[k], err = j.scoreFold(ctx, folds[k], lambdas); err != nil {
-			return fmt.Errorf("without fold %s: %w", folds[k].name, explain(err, j.family, j.data))
+			return fmt.Errorf("without fold %s: %w", folds[k].name, j.explain(err))
 		}
 		return nil
 	})

@@ -8,7 +8,6 @@ import (
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
-	"github.com/glmx/glmx/model/family"
 )
 
 // Ways in which a fit ends without an optimum. Match them with [errors.Is].
@@ -48,8 +47,12 @@ func (e *SeparationError) Error() string {
 		words.List(e.Columns, 8), remedy)
 }
 
-// explain puts a failure in the user's terms. Data is nil if it could not be loaded.
-func explain(err error, f family.Spec, data *load.Data) error {
+// explain puts a failure in the user's terms. The data is nil if it could not be loaded.
+func (j *job) explain(err error) error {
+	f, data, penalty := j.family, j.data, "add a penalty with --lambda"
+	if j.penalised {
+		penalty = "strengthen the penalty"
+	}
 	firth := f.Canonical() && !f.Dispersion && !f.Multiclass
 	if levels, ok := errors.AsType[*load.SeparatedLevels](err); ok {
 		return &SeparationError{Columns: levels.Names, Levels: true, firth: firth}
@@ -71,10 +74,14 @@ func explain(err error, f family.Spec, data *load.Data) error {
 	case errors.Is(err, optimum.ErrNotOverdispersed):
 		return errors.New("the counts vary no more than Poisson counts would, so theta has no finite estimate; use --family poisson, or give --theta")
 	case errors.Is(err, solve.ErrIterations):
-		return fmt.Errorf("%w within the limit on iterations; raise --max-iter, use --solver auto, or add a penalty with --lambda", ErrNotConverged)
+		remedy := "raise --max-iter"
+		if j.Solver != string(solve.Auto) {
+			remedy += ", use --solver auto"
+		}
+		return fmt.Errorf("%w within the limit on iterations; %s, or %s", ErrNotConverged, remedy, penalty)
 	case errors.Is(err, solve.ErrStalled):
 		return fmt.Errorf("%w: no step lowers the loss, yet the optimality test fails, as happens close to separation; "+
-			"remove nearly dependent columns, or add a penalty with --lambda", ErrNotConverged)
+			"remove nearly dependent columns, or %s", ErrNotConverged, penalty)
 	}
 	return err
 }

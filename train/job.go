@@ -52,7 +52,7 @@ func (j *job) run(ctx context.Context, source table.Source, work func(context.Co
 		j.whole.Exact = j.Solver == string(solve.Newton)
 		return work(memory.WithLimit(ctx, j.data.Spare))
 	})
-	return explain(err, j.family, j.data)
+	return j.explain(err)
 }
 
 // needsMemory names the setting, if any, that cannot work on rows that stream.

@@ -184,6 +184,10 @@ func (n *newtonCG) solve(ctx context.Context) error {
 	_, err = n.descend(ctx, penalised, func(x []float64) { n.diagonal.Solve(x, penalised) }, func() bool {
 		return !math.IsInf(n.penaltyGap(true), 1)
 	})
+	if err == nil && !n.isSolved(false) && n.quadratic()/2+n.penaltyGap(false) > n.budget { // That has upset the others.
+		n.strict = true
+		return n.solve(ctx)
+	}
 	return err
 }
 
