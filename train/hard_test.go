@@ -247,3 +247,27 @@ func TestSeparatedLevelsAreListedOrDropped(t *testing.T) {
 	config.DropSeparated = true
 	requireClose(t, "coefficients", all(mustFit(t, source, config)), []float64{math.Log(2), math.Log(3)}, 1e-10)
 }
+
+func TestAFarRowWithNoClaimDoesNotStopATweedieFit(t *testing.T) {
+	rows, config := simulate.Spec{Rows: 500, Columns: 1, Family: "poisson"}.Slices(), train.Config{Family: family.Tweedie(link.Log, 1.5)}
+	want := mustFit(t, rows, config)
+	rows.X, rows.Y = append(rows.X, []float64{-math.Copysign(1e6, want.Coef[0])}), append(rows.Y, 0)
+	requireClose(t, "coefficients", all(mustFit(t, rows, config)), all(want), 1e-7)
+}
+
+func TestASmallDifferenceOfLargeColumnsIsAliased(t *testing.T) {
+	for seed := range uint64(12) {
+		rows := simulate.Spec{Rows: 1000, Columns: 3, Seed: seed}.Slices()
+		for i, x := range rows.X {
+			x[1], x[2] = math.Round(x[1]*math.Pow(10, 4+float64(seed)/3)), float64(1+i*i%29)
+			x[0] = x[1] + x[2]
+		}
+		for _, memory := range []int64{0, tiny} {
+			if m := mustFit(t, rows, train.Config{Memory: memory}); m.Summary.Coefficients[3].Estimate != nil || m.Check([]float64{1020, 1000, 10}) == nil {
+				t.Errorf("seed %d: the fee has an estimate, or a row that breaks the sum a prediction", seed)
+			} else if err := m.Check([]float64{1010, 1000, 10}); err != nil {
+				t.Errorf("seed %d: %v", seed, err)
+			}
+		}
+	}
+}

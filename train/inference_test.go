@@ -69,3 +69,22 @@ func TestOneFoldsAliasedColumnIsNotTheModels(t *testing.T) {
 		t.Errorf("notes %q, dependence %v, and the curve %v", m.Summary.Notes, m.Dependence, m.Validation)
 	}
 }
+
+func TestProfileLimitsSurviveAHugeDeviance(t *testing.T) {
+	rows := simulate.Spec{Rows: 30, Columns: 1, Family: "gamma", Intercept: 25}.Slices()
+	c := mustFit(t, rows, train.Config{Family: family.Poisson(link.Log), Profile: true}).Summary.Coefficients[1]
+	if c.ConfLow == nil || c.ConfHigh == nil {
+		t.Fatal("there are no limits")
+	}
+	requireClose(t, "width", []float64{(*c.ConfHigh - *c.ConfLow) / *c.StdError}, []float64{2 * 1.959963985}, 1e-5)
+}
+
+func TestAStrengthAtWhichAHeldOutRowOverflowsIsPassedOver(t *testing.T) {
+	rows := simulate.Spec{Rows: 300, Columns: 2, Family: "poisson"}.Slices()
+	rows.X[0][0] = math.Copysign(1e8, mustFit(t, rows, train.Config{Family: family.Poisson(link.Log)}).Coef[0])
+	config := train.PathConfig{Config: train.Config{Family: family.Poisson(link.Log)}, Lambdas: []float64{1e-3, 1e9}}
+	cv, err := train.CrossValidate(t.Context(), rows, train.CVConfig{PathConfig: config})
+	if err != nil || len(cv.Scores) != 1 || cv.Model.Summary.Lambda != 1e9 || len(cv.Model.Summary.Notes) != 1 {
+		t.Error(cv, err)
+	}
+}

@@ -278,3 +278,19 @@ func TestSeparationOnAFewRowsIsFoundAmongManyCoefficients(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestALassoOnTripletsAndCopiesConvergesQuickly(t *testing.T) {
+	for seed := range uint64(8) {
+		rows := simulate.Spec{Rows: 600, Columns: 4, Seed: seed}.Slices()
+		for _, x := range rows.X {
+			x[1], x[2], x[3] = x[0]+1e-6*x[1], x[0]+1e-3*x[2], x[0]
+		}
+		m := mustFit(t, rows, train.Config{Lambda: 1e-7, L1Ratio: 1, MaxIter: 30})
+		if b, coef := newBlock(m, rows, 1e-7, 1); !(b.gain(coef) <= 1e-8*m.Summary.Objective) {
+			t.Errorf("seed %d: exact steps lower the objective", seed)
+		}
+		if _, err := train.FitPath(t.Context(), rows, train.PathConfig{}); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}

@@ -75,6 +75,9 @@ func TestAModelOfSlicesTakesTheCallersOwnRow(t *testing.T) {
 			requireClose(t, name, []float64{m.Linear(x), m.Linear(byName), (m.Link.Eta(low) + m.Link.Eta(high)) / 2}, []float64{want[i], want[i], want[i]}, 1e-12)
 		}
 	}
+	if m := mustFit(t, withOffset, train.Config{Features: []string{"x3", "x1"}}); !math.IsNaN(m.Linear(rows.X[0])) {
+		t.Error("a row without its offset is scored")
+	}
 	m := mustFit(t, rows, train.Config{Categorical: []string{"x2"}})
 	if x := []float64{0, 0, 0}; !math.IsNaN(m.Probability(x)) || m.Check(x) == nil {
 		t.Error("a level that the fit never saw is scored")

@@ -185,13 +185,17 @@ func (p *Problem) constant(ctx context.Context) ([]float64, error) {
 	if err := CheckMatrix(ctx, len(p.Free), 1.2, "a start with no intercept", "keep the intercept"); err != nil {
 		return nil, err
 	}
-	factor, err := p.refinedFactor(ctx, tally.Weights{}, p.Free, nil)
+	norms := p.Pick(p.X.MeanSquare)
+	for a, square := range norms {
+		norms[a] = math.Sqrt(square)
+	}
+	factor, err := p.refinedFactor(ctx, tally.Weights{}, p.Free, norms)
 	if err != nil {
 		return nil, err
 	}
 	constant, _, err := p.Moments(ctx, tally.Weights{})
 	if err == nil {
-		p.onFree(constant, factor.Solve)
+		p.onFree(constant, factor.SolveOnStrong)
 	}
 	return constant, err
 }

@@ -61,6 +61,8 @@ func Tweedie(l link.Link, power float64) Family {
 			"for 0, 1 and 2 use gaussian, quasi-poisson and gamma", power)
 	}
 	return builtIn(s, l, positiveLinks, func(mu mean, in operands) *node {
-		return graph.Sub(graph.DivScalar(mu.power(b), b), graph.Mul(in.y, graph.DivScalar(mu.power(a), a)))
+		// Where y is zero the mean may be so small that its negative power overflows, and zero times that is NaN.
+		inverse := graph.Exp(graph.MulScalar(graph.Where(graph.IsPositive(in.y), mu.log(), graph.ZerosLike(in.y)), a))
+		return graph.Sub(graph.DivScalar(mu.power(b), b), graph.Mul(in.y, graph.DivScalar(inverse, a)))
 	})
 }

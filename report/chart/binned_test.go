@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -72,5 +73,23 @@ func TestTheCurveOfCrossValidationIsTheModelsOwn(t *testing.T) {
 	got, err := Draw(t.Context(), cv.Model, nil, Options{Kind: "cv"})
 	if want := CV(cv); err != nil || got.plot.Y.Min != want.plot.Y.Min || got.plot.Y.Max != want.plot.Y.Max {
 		t.Error("the curve differs: ", err)
+	}
+}
+
+func TestAPictureHoldsTheRestAtARowThatTheFitDetermines(t *testing.T) {
+	// The commonest town is not in the commonest region, and the last column is twice the first.
+	rows := simulate.Spec{Rows: 700, Columns: 4}.Slices()
+	rows.Names = []string{"x", "region", "town", "twice"}
+	for i, x := range rows.X {
+		x[2], x[3] = float64(min(i%7, 4)), 2*x[0]
+		x[1] = math.Floor(x[2] / 4)
+	}
+	nested := fitAndScore(t, rows, train.Config{Formula: "y ~ x + factor(region) + factor(town)"}).Model
+	if f, err := Draw(t.Context(), nested, rows, Options{Kind: "effect", Columns: []string{"x"}}); err != nil || !(f.plot.Y.Max > f.plot.Y.Min) {
+		t.Error("there is no curve: ", err)
+	}
+	doubled := fitAndScore(t, rows, train.Config{Formula: "y ~ x + twice"}).Model
+	if _, err := Draw(t.Context(), doubled, rows, Options{Kind: "effect", Columns: []string{"x"}}); !errors.Is(err, errCannotMove) {
+		t.Error(err)
 	}
 }

@@ -73,7 +73,7 @@ add("theta", list(args("count ~ x + g", "--family", "negative-binomial", "--expo
 for (right in c("ns(z, 1)", "ns(z, df = 2)", "ns(z, 5) + x", "ns(log(z), 4):g", "poly(z, 4) * h", "poly(x, 3, raw = TRUE)", "g/x", "x + x %in% g",
                 "0 + x + g * h", "x:g + x:h", "g:h - 1", "(x + g + h)^3 - x:g:h", "h:x + g * x", "I(x * z) + sqrt(z) + exp(-x^2/2) + I(z > 5)",
                 "relevel(factor(g), ref = 'c') + factor(site)", "z - 1", "x:I(z > 5)", "0 + I(z > 5) + g", "x + x:I(z > 5)", "I(x > 0):h - 1",
-                "ns(z * (z > 4), 4)", "ns(z * (z < 5) + 5 * (z >= 5), 5)")) {
+                "ns(z, 3)", "ns(x, 3)", "ns(w, 3)", "ns(amount, 3)", "ns(trials, 3)", "ns(z * (z > 4), 4)", "ns(z * (z < 5) + 5 * (z >= 5), 5)")) {
   formula <- paste("count ~", right)
   add(formula, list(args(formula, "--family", "poisson")), described(fit(formula, poisson())))
 }
