@@ -176,9 +176,7 @@ func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (h sol
 	if h.Slack, h.Cost = p.slack(len(set), plan.rows), plan.cost; p.Resident == nil {
 		h.Cost = max(h.Cost, 1) // It takes a trip of its own.
 	}
-	h.Price = func(ctx context.Context, coef, step []float64, square float64, enough func(solve.Price) bool) (solve.Price, error) {
-		return p.priceWithin(ctx, tally.Dual{Hessian: q, Coef: coef, Step: step}, square, enough)
-	}
+	h.Price = (&pricer{Problem: p, hessian: q}).within
 	h.Matrix, err = p.hessian(ctx, q)
 	return h, err
 }

@@ -13,12 +13,6 @@ import (
 // steepness bounds the rate at which the logarithm of a row's curvature changes with eta.
 func (p *Problem) steepness() float64 { return p.Family.Steepness() / p.unit }
 
-// price asks the rows what a dual point costs.
-func (p *Problem) price(ctx context.Context, dual tally.Dual) (solve.Price, error) {
-	cost, err := p.DualCost(ctx, dual)
-	return p.priceOf(cost), err
-}
-
 func (p *Problem) priceOf(cost tally.DualCost) solve.Price {
 	price := solve.Price{Quadratic: cost.Quadratic, Concave: cost.Concave, Norm: cost.Norm}
 	if cost.Strain > 0 {
@@ -27,17 +21,37 @@ func (p *Problem) priceOf(cost tally.DualCost) solve.Price {
 	return price
 }
 
-// priceWithin first tries the worst that a step of its squared length under the Hessian could cost,
-// which needs no trip through X.
-func (p *Problem) priceWithin(ctx context.Context, dual tally.Dual, square float64, enough func(solve.Price) bool) (solve.Price, error) {
-	if p.Resident != nil && p.Outputs == 1 && p.Family.Canonical() && enough(solve.Price{Quadratic: square * likelyExcess(dual.Hessian.Share)}) {
-		cost, err := p.DualCost(ctx, tally.Dual{Hessian: dual.Hessian, Coef: dual.Coef})
-		cost.Quadratic, cost.Strain, cost.Norm = cost.Excess*square, cost.Excess*p.X.ReachBound(dual.Step), math.Sqrt(cost.Heaviest*square)
-		if price := p.priceOf(cost); err != nil || enough(price) {
-			return price, err
+// A pricer prices steps under one Hessian.
+type pricer struct {
+	*Problem
+	hessian tally.Gram
+	worst   tally.DualCost // The worst row,
+	worstAt []float64      // when it was last looked for.
+}
+
+// within first tries the most that a step of its squared length under the Hessian could cost. That needs no
+// trip through X and, near where the rows were last looked at, none through them at all.
+func (p *pricer) within(ctx context.Context, coef, step []float64, square float64, enough func(solve.Price) bool) (_ solve.Price, err error) {
+	atMost := func() solve.Price {
+		moved := slices.Clone(coef)
+		linalg.Axpy(moved, -1, p.worstAt)
+		excess := p.worst.Excess * math.Exp(p.steepness()*p.X.ReachBound(moved))
+		return p.priceOf(tally.DualCost{Quadratic: excess * square, Strain: excess * p.X.ReachBound(step), Norm: math.Sqrt(p.worst.Heaviest * square)})
+	}
+	if p.Outputs == 1 && p.Family.Canonical() {
+		if p.Resident != nil && (p.worstAt == nil || !enough(atMost())) && enough(solve.Price{Quadratic: square * likelyExcess(p.hessian.Share)}) {
+			if p.worst, err = p.DualCost(ctx, tally.Dual{Hessian: p.hessian, Coef: coef}); err != nil {
+				return solve.NoPrice, err
+			}
+			p.worstAt = coef
+		}
+		if p.worstAt != nil && enough(atMost()) {
+			return atMost(), nil
 		}
 	}
-	return p.price(ctx, dual)
+	p.worst, err = p.DualCost(ctx, tally.Dual{Hessian: p.hessian, Coef: coef, Step: step})
+	p.worstAt = coef
+	return p.priceOf(p.worst), err
 }
 
 // likelyExcess guesses the largest ratio of a weight in a Hessian to its row's curvature.
@@ -64,7 +78,8 @@ func (p *Problem) HessianTimes(ctx context.Context, coef, v []float64) ([]float6
 
 // PriceNewton implements [solve.Prover].
 func (p *Problem) PriceNewton(ctx context.Context, coef, step []float64) (solve.Price, error) {
-	return p.price(ctx, tally.Dual{Hessian: tally.Gram{Weights: tally.Weights{Kind: tally.Observed, Coef: coef}}, Coef: coef, Step: step})
+	cost, err := p.DualCost(ctx, tally.Dual{Hessian: tally.Gram{Weights: tally.Weights{Kind: tally.Observed, Coef: coef}}, Coef: coef, Step: step})
+	return p.priceOf(cost), err
 }
 
 // denseHessian is a factored Hessian, and the question that made it.
@@ -103,7 +118,7 @@ func (p *Problem) priceBy(ctx context.Context, h denseHessian, coef, grad []floa
 		ridges += ridge * step[j] * step[j]
 	}
 	square := max(0, -linalg.Dot(step, grad)-ridges)
-	price, err := p.priceWithin(ctx, tally.Dual{Hessian: h.Gram, Coef: coef, Step: step}, square, func(price solve.Price) bool {
+	price, err := (&pricer{Problem: p, hessian: h.Gram}).within(ctx, coef, step, square, func(price solve.Price) bool {
 		price.Quadratic += ridges
 		return price.Gap(0, budget) <= budget
 	})
@@ -113,15 +128,25 @@ func (p *Problem) priceBy(ctx context.Context, h denseHessian, coef, grad []floa
 }
 
 // priceByObserved is for a link that is not canonical, where the Hessian that steers is only the
-// expected one. A sample of the observed one is made for the proof, unless products would cost less.
-func (p *Problem) priceByObserved(ctx context.Context, plan plan, coef, grad []float64, budget float64) (solve.Price, error) {
+// expected one. The observed one is made for the proof, unless products would cost less. A sample of it
+// serves if no row curves downwards.
+func (p *Problem) priceByObserved(ctx context.Context, sampled plan, coef, grad []float64, budget float64) (price solve.Price, err error) {
 	const productsOfATest = 12
-	if plan.cost > productsOfATest && p.X.Numbers() > 1<<20 {
-		return solve.NoPrice, nil
+	plans := []plan{sampled, p.planHessian(len(p.Free), len(p.columnsOf(p.Free)), true)}
+	if sampled.rows == 0 || plans[1].cost <= sampled.cost+1 {
+		plans = plans[1:]
 	}
-	h, err := p.factor(ctx, p.hessianQuestion(tally.Observed, coef, p.Free, plan.rows))
-	if err != nil {
-		return solve.NoPrice, err
+	for _, plan := range plans {
+		if plan.cost > productsOfATest && p.X.Numbers() > 1<<20 {
+			return solve.NoPrice, nil
+		}
+		h, err := p.factor(ctx, p.hessianQuestion(tally.Observed, coef, p.Free, plan.rows))
+		if err != nil {
+			return solve.NoPrice, err
+		}
+		if price, err = p.priceBy(ctx, h, coef, grad, budget); err != nil || !price.Concave && len(h.factor.Weak) == 0 {
+			return price, err
+		}
 	}
-	return p.priceBy(ctx, h, coef, grad, budget)
+	return price, nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
 )
 
@@ -108,11 +107,12 @@ func (w weighting) overCurvature(ctx context.Context, p *Part, coef []float64) (
 		})
 		return ratios, false, err
 	}
-	curvatures, err := p.ByRow(ctx, coef, objective.Observed, 0)
-	if err != nil {
+	if w.of.Kind == Observed && slices.Equal(w.of.Coef, coef) {
+		ratios = slices.Clone(w.curvatures)
+	} else if ratios, err = (Weights{Kind: Observed, Coef: coef}).own(ctx, p); err != nil {
 		return nil, false, err
 	}
-	ratios, top, lowest := curvatures[0], 0.0, 0.0
+	top, lowest := 0.0, 0.0
 	for i, h := range ratios {
 		if h > top {
 			top = h
