@@ -38,7 +38,8 @@ type Lasso struct {
 	Loss Loss
 	// MaxSet is the largest working set. Beyond it the search goes on without a Hessian.
 	MaxSet int
-	// Trial is how many evaluations to try without one in any case, where one is dear. Past that, none is tried again.
+	// Trial is for Hessians that are dear: a search first goes without one, for up to so many evaluations.
+	// Once that has not been enough, all later ones use a Hessian.
 	Trial int
 	// Margin is how many zeros the working set has for each non-zero. More make it last longer.
 	Margin float64
