@@ -51,7 +51,11 @@ func (p *pricer) within(ctx context.Context, coef, step []float64, square float6
 	}
 	p.worst, err = p.DualCost(ctx, tally.Dual{Hessian: p.hessian, Coef: coef, Step: step})
 	p.worstAt = coef
-	return p.priceOf(p.worst), err
+	price := p.priceOf(p.worst)
+	if p.hessian.Lasting && p.hessian.Share == 0 && p.worst.Excess > 3 {
+		price.Waste = 2 // The look at the rows, and then the trip.
+	}
+	return price, err
 }
 
 // likelyExcess guesses the largest ratio of a weight in a Hessian to its row's curvature.

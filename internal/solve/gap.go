@@ -18,6 +18,8 @@ type Price struct {
 	Concave bool
 	// Norm times that of a column bounds what the changes add to its gradient, by Cauchy and Schwarz.
 	Norm float64
+	// Waste is the work, in evaluations, that a fresh Hessian would have spared it.
+	Waste float64
 	// Step, if not nil, is known to lower the objective.
 	Step []float64
 }

@@ -133,6 +133,7 @@ func (l *Lasso) prove(ctx context.Context, penalty Penalty, options Options, gai
 		if err != nil {
 			return ruling{}, err
 		}
+		l.waste += price.Waste
 		switch gap = gapAt(price); {
 		case price.Concave:
 			gap = math.Inf(1)
