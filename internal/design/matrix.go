@@ -150,8 +150,8 @@ func (m *Matrix) dense(s span, place int) []float64 { return m.column(s.Block, p
 // DenseColumn yields the stored values in one dense place, a block at a time, after the first row of each.
 func (m *Matrix) DenseColumn(place int) iter.Seq2[int, []float64] {
 	return func(yield func(int, []float64) bool) {
-		for _, s := range m.spans() {
-			if !yield(s.First+s.from, m.dense(s, place)) {
+		for _, b := range m.Blocks {
+			if !yield(b.First, m.column(b, place)) {
 				return
 			}
 		}

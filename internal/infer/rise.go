@@ -11,8 +11,7 @@ import (
 // rise returns how far the deviance at another point is above the fit's. If they are close, and so
 // large that rounding would hide that, it integrates the gradient between them by Simpson's rule.
 func (f *Fit) rise(ctx context.Context, to solve.Result) (float64, error) {
-	step := slices.Clone(to.Coef)
-	linalg.Axpy(step, -1, f.At)
+	step := linalg.Difference(to.Coef, f.At)
 	if noise := 2*f.Total*f.Rounding() + 1e-15*f.Deviance; noise < 1e-7*f.Dispersion || f.Reach(step) > 0.03 {
 		deviance, err := f.Set.Deviance(ctx, to.Coef, to.Objective)
 		return deviance - f.Deviance, err

@@ -63,7 +63,7 @@ func Statistics(s *model.Summary) (lines []string) {
 	if lines = append(lines, residual); facts != nil {
 		lines = append(lines, strings.Join(facts, "   "))
 	}
-	if s.Vcov != "model" && s.Vcov != "none" {
+	if infer.IsRobust(s.Vcov) {
 		lines = append(lines, "Standard errors: "+Plain(errorKind(s)))
 	}
 	if s.Excess > 0 {

@@ -15,6 +15,9 @@ const (
 // Dot returns the inner product of a and the start of b.
 func Dot(a, b []float64) float64 { return floats.Dot(a, b[:len(a)]) }
 
+// Difference returns a - b, in new memory.
+func Difference(a, b []float64) []float64 { return floats.SubTo(make([]float64, len(a)), a, b) }
+
 // Axpy adds alpha·x to the start of dst.
 func Axpy(dst []float64, alpha float64, x []float64) {
 	if dst = dst[:len(x)]; !haveTile || len(x) < 2*Strip {

@@ -69,11 +69,8 @@ type rider struct {
 }
 
 func (r *rider) board(p *Problem, coef []float64) {
-	if r.at != nil && r.cost > 0 {
-		moved := slices.Clone(coef)
-		if linalg.Axpy(moved, -1, r.at); p.Reach(moved) <= solve.ReachStale {
-			return
-		}
+	if r.at != nil && r.cost > 0 && p.Reach(linalg.Difference(coef, r.at)) <= solve.ReachStale {
+		return
 	}
 	r.at = slices.Clone(coef)
 	p.Expect(p.hessianQuestion(tally.Steering, r.at, p.Free, r.rows))

@@ -43,9 +43,7 @@ func (m *minorant) drift(p *Problem, coef []float64) float64 {
 	if m == nil || !slices.Equal(m.free, p.Free) || !slices.Equal(m.ridge, p.Ridge) {
 		return math.Inf(1)
 	}
-	moved := slices.Clone(coef)
-	linalg.Axpy(moved, -1, m.at)
-	return 2 * p.X.ReachBound(moved)
+	return 2 * p.X.ReachBound(linalg.Difference(coef, m.at))
 }
 
 func (p *Problem) priceByMinorant(ctx context.Context, columns []int, coef, grad []float64) (price solve.Price, err error) {

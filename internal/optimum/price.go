@@ -33,8 +33,7 @@ type pricer struct {
 // trip through X and, near where the rows were last looked at, none through them at all.
 func (p *pricer) within(ctx context.Context, coef, step []float64, square float64, enough func(solve.Price) bool) (_ solve.Price, err error) {
 	atMost := func() solve.Price {
-		moved := slices.Clone(coef)
-		linalg.Axpy(moved, -1, p.worstAt)
+		moved := linalg.Difference(coef, p.worstAt)
 		excess := p.worst.Excess * math.Exp(p.steepness()*p.X.ReachBound(moved))
 		return p.priceOf(tally.DualCost{Quadratic: excess * square, Strain: excess * p.X.ReachBound(step), Norm: math.Sqrt(p.worst.Heaviest * square)})
 	}
@@ -105,8 +104,7 @@ func (p *Problem) priceBy(ctx context.Context, h denseHessian, coef, grad []floa
 	exact := h.Share == 0 && h.Kind == tally.Observed
 	if exact || p.Family.Canonical() {
 		// No row's weight can exceed its curvature by more than this, which may spare a trip through them.
-		moved := slices.Clone(coef)
-		linalg.Axpy(moved, -1, h.Coef)
+		moved := linalg.Difference(coef, h.Coef)
 		spread := p.steepness() * min(2, float64(p.Outputs)) // A softmax goes by differences.
 		excess := tally.MostInflation(h.Share) * math.Exp(spread*p.X.ReachBound(moved))
 		price := solve.Price{Quadratic: -excess * linalg.Dot(step, grad), Strain: excess * spread * p.X.ReachBound(step)}

@@ -76,9 +76,7 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			if needed := len(set) > l.MaxSet; needed || l.Trial > 0 {
 				iterations, r, err := l.minimizeByOrthant(ctx, penalty, options, needed)
 				if iteration += iterations; r.proven || needed || !Stuck(err) || iteration == options.MaxIter {
-					result := l.result(penalty, iteration)
-					result.DualNorm = r.norm
-					return result, err
+					return l.result(penalty, iteration, r), err
 				}
 				l.Trial = 0
 				continue
@@ -109,10 +107,9 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			}
 		}
 		if r.proven {
-			result := l.result(penalty, iteration)
-			result.DualNorm = r.norm
+			result := l.result(penalty, iteration, r)
 			// The last step comes from a Hessian that has learnt this direction, so it gains the last digits.
-			if l.Loss.Reach(difference(target, l.coef)) <= reachHarmless {
+			if l.Loss.Reach(linalg.Difference(target, l.coef)) <= reachHarmless {
 				result.Coef, result.Objective = target, result.Objective-gain
 			}
 			return result, nil
@@ -136,9 +133,9 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			}
 			continue
 		case err != nil:
-			return l.result(penalty, iteration), err
+			return l.result(penalty, iteration, r), err
 		case iteration > 0:
-			l.waste += min(1, l.Loss.Reach(difference(l.coef, l.madeAt)))
+			l.waste += min(1, l.Loss.Reach(linalg.Difference(l.coef, l.madeAt)))
 		}
 		if iteration, fresh, stalled = iteration+1, false, false; options.Trace != nil {
 			options.Trace(iteration, l.value+penalty.Value(l.coef))
@@ -146,8 +143,8 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 	}
 }
 
-func (l *Lasso) result(penalty Penalty, iterations int) Result {
-	return Result{Coef: l.coef, Evaluated: l.coef, Objective: l.value + penalty.Value(l.coef), Iterations: iterations}
+func (l *Lasso) result(penalty Penalty, iterations int, r ruling) Result {
+	return Result{Coef: l.coef, Evaluated: l.coef, Objective: l.value + penalty.Value(l.coef), Iterations: iterations, DualNorm: r.norm}
 }
 
 // sizeAndBudget returns the objective's magnitude, and the excess that is allowed.
@@ -222,7 +219,7 @@ func (l *Lasso) advance(ctx context.Context, penalty Penalty, target []float64, 
 	if !(slope < 0) {
 		return ErrStalled
 	}
-	step, from := difference(target, l.coef), l.point
+	step, from := linalg.Difference(target, l.coef), l.point
 	from.value += penalty.Value(l.coef)
 	var next point
 	_, err := backtrack(l.Loss, from, slope, func(share float64) (to point, err error) {
@@ -232,7 +229,7 @@ func (l *Lasso) advance(ctx context.Context, penalty Penalty, target []float64, 
 		return to, err
 	})
 	if err == nil {
-		l.learn(difference(next.coef, l.coef), difference(next.grad, l.grad))
+		l.learn(linalg.Difference(next.coef, l.coef), linalg.Difference(next.grad, l.grad))
 		l.point = next
 	}
 	return err

@@ -219,5 +219,5 @@ func (l *Lasso) advanceExactly(ctx context.Context, penalty Penalty, step []floa
 	if blocking >= 0 {
 		target[blocking] = 0
 	}
-	return l.advance(ctx, penalty, target, penalty.slope(l.coef, l.grad, difference(target, l.coef)))
+	return l.advance(ctx, penalty, target, penalty.slope(l.coef, l.grad, linalg.Difference(target, l.coef)))
 }

@@ -48,11 +48,11 @@ func backtrack(p Prover, from point, slope float64, try func(share float64) (poi
 		}
 		rise := to.value - from.value
 		if math.Abs(rise) <= blur {
-			step := difference(to.coef, from.coef)
+			step := linalg.Difference(to.coef, from.coef)
 			if linalg.Dot(step, step) == 0 {
 				break
 			}
-			rise = share*slope + linalg.Dot(step, difference(to.grad, from.grad))/2
+			rise = share*slope + linalg.Dot(step, linalg.Difference(to.grad, from.grad))/2
 		}
 		if rise <= sufficient*share*slope {
 			return to, nil

@@ -63,7 +63,7 @@ func Minimize(ctx context.Context, p Problem, start []float64, options Options) 
 	if Stuck(err) {
 		result = Result{Coef: s.coef, Evaluated: s.coef, Objective: s.value, Iterations: s.iteration}
 		if len(s.earlier) > 0 {
-			err = cmp.Or(s.ask(difference(s.coef, s.earlier[0]), true), s.ask(s.coef, true), err)
+			err = cmp.Or(s.ask(linalg.Difference(s.coef, s.earlier[0]), true), s.ask(s.coef, true), err)
 		}
 	}
 	return result, err
@@ -185,7 +185,7 @@ func (s *search) maxIter() int {
 
 func (s *search) firstOrder() bool { return s.Method == LBFGS || s.Method == GradientDescent }
 
-func (s *search) staleness() float64 { return s.problem.Reach(difference(s.coef, s.madeAt)) }
+func (s *search) staleness() float64 { return s.problem.Reach(linalg.Difference(s.coef, s.madeAt)) }
 
 // shouldRenew weighs what a Curvature costs against how far it is out of date.
 func (s *search) shouldRenew() bool {
@@ -255,7 +255,7 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 	if err != nil {
 		return err
 	}
-	s.memory.add(pair{difference(next.coef, s.coef), difference(next.grad, s.grad)})
+	s.memory.add(pair{linalg.Difference(next.coef, s.coef), linalg.Difference(next.grad, s.grad)})
 	s.earlier = append(s.earlier[max(0, len(s.earlier)-7):], s.coef)
 	s.point = next
 	s.iteration, s.age = s.iteration+1, s.age+1

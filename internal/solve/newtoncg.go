@@ -121,7 +121,7 @@ func (n *newtonCG) turnAway(ctx context.Context) (some bool, err error) {
 }
 
 // quadratic is stepᵀ·H·step.
-func (n *newtonCG) quadratic() float64 { return linalg.Dot(n.step, difference(n.slope, n.grad)) }
+func (n *newtonCG) quadratic() float64 { return linalg.Dot(n.step, linalg.Difference(n.slope, n.grad)) }
 
 // gain is the fall in the quadratic model.
 func (n *newtonCG) gain() (gain float64) {

@@ -54,7 +54,7 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 		} else if err != nil {
 			return iterations, r, err
 		}
-		moved := pair{difference(l.coef, before.coef), difference(l.grad, before.grad)}
+		moved := pair{linalg.Difference(l.coef, before.coef), linalg.Difference(l.grad, before.grad)}
 		for j, ridge := range penalty.Ridge {
 			moved.y[j] += ridge * moved.s[j]
 		}
@@ -94,7 +94,7 @@ func (l *Lasso) stepWithinOrthant(ctx context.Context, penalty Penalty, from poi
 	_, err := backtrack(l.Loss, from, linalg.Dot(step, from.grad), func(share float64) (_ point, err error) {
 		next, err = evaluate(ctx, l.Loss, l.projected(penalty, share, step))
 		// The line search compares gradients, so this one must be on the same orthant as from's.
-		return point{next.coef, plus(from.grad, 1, difference(next.grad, l.grad)), next.value + penalty.Value(next.coef)}, err
+		return point{next.coef, plus(from.grad, 1, linalg.Difference(next.grad, l.grad)), next.value + penalty.Value(next.coef)}, err
 	})
 	if err == nil {
 		l.point = next

@@ -123,14 +123,6 @@ func Stuck(err error) bool { return errors.Is(err, ErrIterations) || errors.Is(e
 // etaRounding is the reach that is lost in computing eta at coef.
 func etaRounding(p Prover, coef []float64) float64 { return min(1e-13+1e-15*p.Reach(coef), 1e-7) }
 
-func difference(a, b []float64) []float64 {
-	d := make([]float64, len(a))
-	for i := range d {
-		d[i] = a[i] - b[i]
-	}
-	return d
-}
-
 func plus(x []float64, alpha float64, step []float64) []float64 {
 	sum := append([]float64(nil), x...)
 	linalg.Axpy(sum, alpha, step)

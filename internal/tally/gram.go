@@ -78,6 +78,7 @@ type weighting struct {
 	weights    []float64   // Inflated in a sample, and zero outside it. Between classes they multiply the curvature at eta.
 	eta        [][]float64 // For several outputs, or a lasting Hessian under a canonical link.
 	curvatures []float64   // The weights before sampling.
+	chosen     sample
 }
 
 // weigh returns the weighting that the question's answer uses.
@@ -92,13 +93,12 @@ func (q Gram) weigh(ctx context.Context, p *Part) (w weighting, err error) {
 	if err != nil {
 		return w, err
 	}
-	var chosen sample
 	if q.isThinned(p) {
-		chosen = thinnedRows(p.X.Rows)
+		w.chosen = thinnedRows(p.X.Rows)
 	} else if !q.isOnDevice(p) {
-		chosen, err = p.draw(ctx, w.weights, q.Share*float64(p.X.Rows))
+		w.chosen, err = p.draw(ctx, w.weights, q.Share*float64(p.X.Rows))
 	}
-	w.curvatures, w.weights = w.weights, chosen.apply(w.weights)
+	w.curvatures, w.weights = w.weights, w.chosen.apply(w.weights)
 	return w, err
 }
 
@@ -123,7 +123,7 @@ func (q Gram) onHost(ctx context.Context, p *Part) (linalg.Matrix, error) {
 		p.lastHessian = w
 	}
 	if q.isBetweenClasses(p) {
-		return q.inBlocks(ctx, p, q.Share*float64(p.X.Rows))
+		return q.inBlocks(ctx, p, w.chosen)
 	}
 	return p.X.Gram(ctx, w.weights, q.Set)
 }
@@ -138,12 +138,8 @@ func ColumnsOf(x *design.Layout, coefficients []int) []int {
 	return slices.Compact(columns)
 }
 
-func (q Gram) inBlocks(ctx context.Context, p *Part, rows float64) (h linalg.Matrix, err error) {
+func (q Gram) inBlocks(ctx context.Context, p *Part, chosen sample) (h linalg.Matrix, err error) {
 	weights, err := q.of(ctx, p)
-	if err != nil {
-		return h, err
-	}
-	chosen, err := p.draw(ctx, p.Weight, rows)
 	if err != nil {
 		return h, err
 	}
