@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -114,7 +115,7 @@ func (d *driver) check(ctx context.Context, reply *load.Reply, count int) error 
 		}
 	}
 	now, err := list(ctx, d.Files)
-	if err == nil && !slices.Equal(now.Files, d.shards.Files) {
+	if err == nil && !reflect.DeepEqual(now.Files, d.shards.Files) {
 		err = fmt.Errorf("%s %w", d.shards.Name, load.ErrChanged)
 	}
 	return err

@@ -24,11 +24,15 @@ type shards struct {
 	Root  string     // With a last slash.
 	CSV   *table.CSV // Nil for Parquet.
 	Files []file
+
+	Missing []string       // For Parquet.
+	Columns []table.Column // As in [table.Parts].
 }
 
 type file struct {
 	Path           string // After the root.
 	Size, Modified int64
+	Partition      map[string]string // As in [table.Part].
 }
 
 func isLocal(path string) bool { return !strings.Contains(path, "://") }
@@ -39,7 +43,7 @@ func list(ctx context.Context, source table.Source) (s shards, err error) {
 	case table.CSV:
 		s.Name, s.CSV, folder = source.Path, &source, source.Parts
 	case parquet.File:
-		s.Name, folder = source.Path, source.Parts
+		s.Name, s.Missing, folder = source.Path, source.Missing, source.Parts
 	}
 	if s.Name == "" || s.CSV != nil && s.CSV.Reader != nil {
 		return s, errors.New("a cluster reads CSV or Parquet from a folder, or from a pattern such as gs://bucket/rows/*.parquet")
@@ -55,25 +59,20 @@ func list(ctx context.Context, source table.Source) (s shards, err error) {
 		return s, err
 	}
 	defer fs.Close()
-	var paths []string
+	var parts table.Parts
 	switch info, statErr := os.Stat(pattern); {
 	case statErr == nil && info.IsDir():
-		var parts table.Parts
 		parts, err = folder()
-		s.Root = pattern + "/"
-		for _, part := range parts.Files {
-			paths = append(paths, s.Root+part.Path)
-		}
+		s.Root, s.Columns = pattern+"/", parts.Columns
 	case statErr == nil:
-		s.Root, paths = filepath.Dir(pattern)+"/", []string{pattern}
+		s.Root, parts.Files = filepath.Dir(pattern)+"/", []table.Part{{Path: filepath.Base(pattern)}}
 	default:
 		fixed := pattern[:strings.IndexAny(pattern+"*", "*?[")]
 		s.Root = fixed[:strings.LastIndex(fixed, "/")+1]
-		paths, err = fs.List(ctx, pattern)
-		slices.Sort(paths)
+		parts.Files, err = s.match(ctx, fs, pattern)
 	}
-	for i := 0; err == nil && i < len(paths); i++ {
-		err = s.add(ctx, fs, paths[i])
+	for i := 0; err == nil && i < len(parts.Files); i++ {
+		err = s.add(ctx, fs, parts.Files[i])
 	}
 	if err == nil && s.Files == nil {
 		err = fmt.Errorf("%s names no files; give a folder, or a pattern such as gs://bucket/rows/*.parquet", s.Name)
@@ -81,8 +80,21 @@ func list(ctx context.Context, source table.Source) (s shards, err error) {
 	return s, err
 }
 
-func (s *shards) add(ctx context.Context, fs filesystem.Interface, path string) (err error) {
-	f := file{Path: strings.TrimPrefix(path, s.Root)}
+// match lists the files that a pattern names.
+func (s *shards) match(ctx context.Context, fs filesystem.Interface, pattern string) (parts []table.Part, err error) {
+	if log, err := fs.List(ctx, s.Root+"_delta_log/*"); err == nil && len(log) > 0 {
+		return nil, fmt.Errorf("%s is a Delta Lake table, and a pattern would also name its deleted files; give its folder, on a disk that the workers share", s.Root)
+	}
+	paths, err := fs.List(ctx, pattern)
+	slices.Sort(paths)
+	for _, path := range paths {
+		parts = append(parts, table.Part{Path: strings.TrimPrefix(path, s.Root)})
+	}
+	return parts, err
+}
+
+func (s *shards) add(ctx context.Context, fs filesystem.Interface, part table.Part) (err error) {
+	f, path := file{Path: part.Path, Partition: part.Partition}, s.Root+part.Path
 	if f.Size, err = fs.Size(ctx, path); err != nil || f.Size == 0 && s.CSV != nil {
 		return err
 	}
@@ -98,12 +110,12 @@ func (s *shards) add(ctx context.Context, fs filesystem.Interface, path string) 
 
 func (s shards) part(i int) table.Part {
 	f := s.Files[i]
-	return table.Part{Path: f.Path, Size: f.Size, Source: &shard{path: s.Root + f.Path, csv: s.CSV}}
+	return table.Part{Path: f.Path, Size: f.Size, Partition: f.Partition, Source: &shard{path: s.Root + f.Path, csv: s.CSV, missing: s.Missing}}
 }
 
 // describe returns a reply that has only the table's header.
 func (s shards) describe(ctx context.Context) *load.Reply {
-	parts := table.Parts{Name: s.Name}
+	parts := table.Parts{Name: s.Name, Columns: s.Columns}
 	for i := range s.Files {
 		parts.Files = append(parts.Files, s.part(i))
 	}
@@ -117,14 +129,15 @@ func (s shards) describe(ctx context.Context) *load.Reply {
 
 // A shard is one file, wherever it is.
 type shard struct {
-	path string
-	csv  *table.CSV
+	path    string
+	csv     *table.CSV
+	missing []string
 }
 
 // Open reads text as it arrives. Parquet is read from its end, so one that is not local is copied first.
 func (s *shard) Open(ctx context.Context) (_ table.Reader, err error) {
 	if isLocal(s.path) && s.csv == nil {
-		return parquet.File{Path: s.path}.Open(ctx)
+		return parquet.File{Path: s.path, Missing: s.missing}.Open(ctx)
 	}
 	fs, err := filesystem.New(ctx, s.path)
 	if err != nil {
@@ -158,7 +171,7 @@ func (s *shard) Open(ctx context.Context) (_ table.Reader, err error) {
 		if _, err := io.Copy(local, content); err != nil {
 			return nil, fmt.Errorf("cannot copy %s to %s: %w", s.path, spill.Folder(), err)
 		}
-		source = parquet.File{Path: s.path, Reader: io.NewSectionReader(local, 0, size)}
+		source = parquet.File{Path: s.path, Missing: s.missing, Reader: io.NewSectionReader(local, 0, size)}
 	}
 	if r.Reader, err = source.Open(ctx); err != nil {
 		return nil, err

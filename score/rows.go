@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/memory"
@@ -76,14 +77,19 @@ func open(ctx context.Context, m *model.Model, source table.Source, options Opti
 
 func (s *scanner) request() error {
 	m := s.model
+	s.Query.NotMissing = map[string][]string{}
 	if s.Header.Sparse > 0 {
 		s.sparse, s.inputOf = len(m.Inputs), make(map[int32]int, len(m.Inputs))
 		if m.Sparse {
 			s.sparse = len(m.Terms)
 		}
 	}
+	if len(m.Response.Columns) > 0 {
+		s.keepLevels(m.Response.Columns[0], m.Classes)
+	}
 	for i, input := range m.Inputs {
 		if i >= s.sparse {
+			s.keepLevels(input.Name, slices.Concat(input.Levels, input.Separated))
 			k, err := s.Request(input.Name, input.Categorical())
 			if s.requests = append(s.requests, k); err != nil {
 				return fmt.Errorf("the model needs the column %s: %w", words.Quote(input.Name), err)
@@ -95,6 +101,17 @@ func (s *scanner) request() error {
 		}
 	}
 	return nil
+}
+
+// keepLevels has a text such as NA read as a level, if it was one in the fit.
+func (s *scanner) keepLevels(column string, levels []string) {
+	at, err := s.Header.Find(column)
+	for _, level := range levels {
+		if err == nil && cell.MissingNumber(level) {
+			name := s.Header.Columns[at].Name
+			s.Query.NotMissing[name] = append(s.Query.NotMissing[name], level)
+		}
+	}
 }
 
 // A batch is the inputs of a chunk's rows, by input, and their linear predictors, by output.

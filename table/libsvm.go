@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,22 +39,46 @@ func (l LIBSVM) Open(context.Context) (Reader, error) {
 	if s.ended && len(bytes.TrimSpace(s.pending)) == 0 {
 		return nil, errors.Join(fmt.Errorf("%s is empty: it has no rows", s.name), s.Close())
 	}
+	return newLIBSVMReader(s), nil
+}
+
+func newLIBSVMReader(s *textStream) *libsvmReader {
 	entries := float64(bytes.Count(s.pending, []byte{':'})) / float64(1+bytes.Count(s.pending, []byte{s.newline}))
 	return &libsvmReader{s, Header{
-		Name: s.name, Columns: []Column{{Name: "label"}}, Target: "label", Rows: s.estimateRows(), Sparse: max(1, entries),
-	}}, nil
+		Name: s.name, Columns: []Column{{Name: "label"}}, Target: "label", Rows: s.estimateRows(), Sparse: max(1, entries), Files: s.files(),
+	}}
+}
+
+// isLIBSVM reports whether a text's first lines are in the format, which no table with a header is.
+func isLIBSVM(s *textStream) bool {
+	const enoughLines = 20
+	var parser libsvmParser
+	for line := range bytes.SplitSeq(s.pending[:bytes.LastIndexByte(s.pending, s.newline)+1], []byte{s.newline}) {
+		if line = uncommented(line); len(line) > 0 && parser.parseLine(line) != nil {
+			return false
+		} else if len(parser.labels) == enoughLines {
+			break
+		}
+	}
+	return len(parser.rows.Index) > 0
+}
+
+func uncommented(line []byte) []byte {
+	line, _, _ = bytes.Cut(line, []byte{'#'})
+	return bytes.TrimSpace(line)
 }
 
 func (r *libsvmReader) Header() *Header { return &r.header }
 
 func (r *libsvmReader) Scan(ctx context.Context, query Query, visit Visitor) error {
 	parsers := make([]libsvmParser, parallel.Cores())
-	return Pump(ctx, len(parsers), func(worker int) (func() (*Chunk, error), error) {
+	err := Pump(ctx, len(parsers), func(worker int) (func() (*Chunk, error), error) {
 		parser := &parsers[worker]
 		p, err := r.take(parser.buffer, pieceBytes, func(text []byte) int { return bytes.LastIndexByte(text, r.newline) + 1 })
 		parser.buffer = p.text
 		return func() (*Chunk, error) { return parser.parse(r.textStream, p, query) }, err
 	}, visit)
+	return cmp.Or(r.watch.Check(), err)
 }
 
 type libsvmParser struct {
@@ -68,8 +93,7 @@ func (p *libsvmParser) parse(s *textStream, piece piece, query Query) (*Chunk, e
 	line := piece.line - 1
 	for text := range bytes.SplitSeq(piece.text, []byte{s.newline}) {
 		line++
-		text, _, _ = bytes.Cut(text, []byte{'#'})
-		if text = bytes.TrimSpace(text); len(text) == 0 {
+		if text = uncommented(text); len(text) == 0 {
 			continue
 		}
 		lines.add(len(p.labels), line)
@@ -78,7 +102,7 @@ func (p *libsvmParser) parse(s *textStream, piece piece, query Query) (*Chunk, e
 		}
 	}
 	return &Chunk{
-		Rows: len(p.labels), Sparse: &p.rows, Locate: lines.locator(s.name),
+		Rows: len(p.labels), Sparse: &p.rows, Locate: lines.locator(s.placer()),
 		Column: func(k int, scratch *Values) (Values, error) {
 			if query.Columns[k].Text {
 				return scratch.Levelled(p.labels), nil

@@ -5,22 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 )
 
-// Parts is one table in several files, as Spark writes it. The largest file says what the columns
-// are, and the others are matched to it by name. A folder called key=value adds a column.
+// Parts is one table in several files, as Spark writes it. They are matched by the names of their
+// columns. A folder called key=value adds a column.
 type Parts struct {
-	Name  string // For messages.
-	Files []Part
+	Name    string // For messages.
+	Files   []Part
+	Columns []Column // If nil, they are those of the largest file.
 }
 
 // A Part is one file of [Parts]. It is open only while it is read, since there may be thousands.
@@ -28,51 +28,22 @@ type Part struct {
 	Path   string // Within the table's folder, with slashes.
 	Size   int64
 	Source Source
-}
-
-// Folder lists the files under a folder that have one of the extensions, before any .gz or .zst,
-// and are not hidden. Open returns the source for the file at a path.
-func Folder(root string, extensions []string, open func(path string) Source) (Parts, error) {
-	parts := Parts{Name: root}
-	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == "." {
-			return err
-		}
-		name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(entry.Name()), ".gz"), ".zst")
-		hidden := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
-		if entry.IsDir() && hidden {
-			return fs.SkipDir
-		} else if hidden || entry.IsDir() || !slices.Contains(extensions, filepath.Ext(name)) {
-			return nil
-		}
-		info, err := os.Stat(filepath.Join(root, path))
-		if err == nil {
-			parts.Files = append(parts.Files, Part{path, info.Size(), open(filepath.Join(root, path))})
-		}
-		return err
-	})
-	if err == nil && parts.Files == nil {
-		err = fmt.Errorf("the folder %s holds no %s files; see --format", root, extensions[0])
-	}
-	return parts, err
+	// Partition has, by name, the columns that hold one value in all the part's rows; "" is a gap.
+	// If nil, they are taken from the folders in Path.
+	Partition map[string]string
 }
 
 func (p Part) partition() map[string]string {
-	partition, folders := map[string]string{}, strings.Split(p.Path, "/")
-	for _, folder := range folders[:len(folders)-1] {
-		if key, value, ok := strings.Cut(folder, "="); ok {
-			if unescaped, err := url.PathUnescape(value); err == nil {
-				value = unescaped
-			}
-			partition[key] = strings.TrimPrefix(value, "__HIVE_DEFAULT_PARTITION__")
-		}
+	if p.Partition == nil {
+		return partitionOf(p.Path)
 	}
-	return partition
+	return p.Partition
 }
 
 type partsReader struct {
 	header Header
 	files  []Part
+	watch  watch.Files
 }
 
 // Open implements [Source].
@@ -87,28 +58,35 @@ func (p Parts) Open(ctx context.Context) (Reader, error) {
 	}
 	defer reader.Close()
 	r, own := &partsReader{header: *reader.Header(), files: p.Files}, reader.Header()
-	r.header.Name, r.header.Columns, r.header.Files, r.header.byName = p.Name, slices.Clone(own.Columns), nil, nil
-	rows, values := 0.0, map[string]*Values{}
-	for key := range largest.partition() {
-		if !own.has(key) {
-			values[key] = new(Values)
-		}
+	r.header.Name, r.header.Columns, r.header.Files, r.header.byName = p.Name, p.Columns, nil, nil
+	if p.Columns == nil {
+		r.header.Columns = slices.Concat(own.Columns, p.partitionColumns(largest, own))
 	}
+	rows := 0.0
 	for _, file := range p.Files {
 		rows += float64(own.Rows) * float64(max(file.Size, 1)) / float64(max(largest.Size, 1))
-		for key, v := range values {
-			v.Codes = append(v.Codes, v.Code(file.partition()[key]))
-		}
 		if len(own.Files) > 0 {
 			r.header.Files = append(r.header.Files, filepath.Join(strings.TrimSuffix(filepath.ToSlash(own.Files[0]), largest.Path), file.Path))
 		}
 	}
-	r.header.Rows = int(rows + 0.5)
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		_, err := values[key].Parsed(key, func(int) string { return "" })
-		r.header.Columns = append(r.header.Columns, Column{Name: key, Text: err != nil})
-	}
+	r.header.Rows, r.watch = int(rows+0.5), watch.New(r.header.Files...)
 	return r, nil
+}
+
+// partitionColumns lists those that a part has from its partition, and not in its own header.
+func (p Parts) partitionColumns(part Part, own *Header) (columns []Column) {
+	for _, key := range slices.Sorted(maps.Keys(part.partition())) {
+		if own.has(key) {
+			continue
+		}
+		var values Values
+		for _, file := range p.Files {
+			values.Codes = append(values.Codes, values.Level(file.partition()[key]))
+		}
+		_, err := values.Parsed(key, func(int) string { return "" })
+		columns = append(columns, Column{Name: key, Text: err != nil || !slices.ContainsFunc(values.Levels, cell.Numeric)})
+	}
+	return columns
 }
 
 func (r *partsReader) Header() *Header { return &r.header }
@@ -116,6 +94,11 @@ func (r *partsReader) Header() *Header { return &r.header }
 func (r *partsReader) Close() error { return nil }
 
 func (r *partsReader) Scan(ctx context.Context, query Query, visit Visitor) error {
+	err := r.scanFiles(ctx, query, visit)
+	return cmp.Or(r.watch.Check(), err)
+}
+
+func (r *partsReader) scanFiles(ctx context.Context, query Query, visit Visitor) error {
 	before := 0
 	for _, file := range r.files {
 		reader, err := file.Source.Open(ctx)
@@ -164,10 +147,10 @@ func (r *partReader) Scan(ctx context.Context, query Query, visit Visitor) error
 func (p Part) scan(ctx context.Context, reader Reader, whole *Header, query Query, before int, visit Visitor) (rows int, err error) {
 	header, partition, own := reader.Header(), p.partition(), query
 	own.Columns = nil
-	at := make([]int, len(query.Columns)) // In the part's own query; -1 for a column that a folder's name gives.
+	at := make([]int, len(query.Columns)) // In the part's own query; -1 for a column that it lacks.
 	for k, request := range query.Columns {
 		name := whole.Columns[request.Column].Name
-		if _, given := partition[name]; !header.has(name) && !given {
+		if _, given := partition[name]; !header.has(name) && !given && !whole.Columns[request.Column].Optional {
 			return 0, fmt.Errorf("%s lacks the column %s, which other parts have", header.Name, words.Quote(name))
 		} else if at[k] = -1; header.has(name) {
 			if request.Column, err = header.Find(name); err != nil {
@@ -185,7 +168,7 @@ func (p Part) scan(ctx context.Context, reader Reader, whole *Header, query Quer
 			}
 			name := whole.Columns[query.Columns[k].Column].Name
 			scratch.Reset()
-			if scratch.Codes = append(scratch.Codes, slices.Repeat([]int32{scratch.Code(partition[name])}, inner.Rows)...); query.Columns[k].Text {
+			if scratch.Codes = append(scratch.Codes, slices.Repeat([]int32{scratch.Level(partition[name])}, inner.Rows)...); query.Columns[k].Text {
 				return *scratch, nil
 			}
 			return scratch.Parsed(name, inner.Locate)

@@ -3,7 +3,9 @@ package table
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,8 +31,8 @@ func (h headRecord) filled() int {
 }
 
 // sniff works out the dialect, the header and the kind of each column from the start of the file.
-func (r *csvReader) sniff(options CSV) error {
-	text := r.pending
+func (r *csvReader) sniff() error {
+	text, options := r.pending, r.options
 	if r.ended {
 		text = append(slices.Clip(text), r.dialect.newline)
 	} else if text = text[:bytes.LastIndexByte(text, r.dialect.newline)+1]; len(text) == 0 {
@@ -40,11 +42,16 @@ func (r *csvReader) sniff(options CSV) error {
 		return err
 	}
 	lineAt := func(at int) int { return 1 + bytes.Count(text[:at], []byte{r.dialect.newline}) }
-	r.separator = cmp.Or(options.Separator, r.findSeparator(text))
+	r.backslash = options.Backslash || r.needsBackslash(text)
+	if r.separator = r.findSeparator(text, r.backslash); r.ended {
+		text = r.withoutLast(text, options.SkipLast)
+	}
 	records, stoppedAt, err := r.headRecords(text, 200)
 	switch {
 	case len(records) == 0 && err != nil:
 		return fmt.Errorf("%s: %w", r.place(lineAt(stoppedAt)), err)
+	case len(records) == 0 && options.SkipLast > 0:
+		return fmt.Errorf("--skip-last %d leaves nothing of %s", options.SkipLast, r.name)
 	case len(records) == 0:
 		return fmt.Errorf("%s is empty: it has no header and no rows", r.name)
 	case slices.ContainsFunc(records, func(h headRecord) bool { return len(h.cells) > MaxColumns }):
@@ -85,12 +92,26 @@ func (d *dialect) headRecords(text []byte, most int) (records []headRecord, at i
 	return records, at, nil
 }
 
+// needsBackslash reports whether the head is well-formed only if a backslash escapes quotes. One
+// could also end a cell, as in "C:\".
+func (r *csvReader) needsBackslash(text []byte) bool {
+	isWellFormed := func(backslash bool) bool {
+		d := dialect{separator: r.findSeparator(text, backslash), newline: r.dialect.newline, backslash: backslash}
+		_, _, err := d.headRecords(text, len(text))
+		return err == nil || !r.ended && errors.Is(err, errOpenQuote) // The head may end within a cell.
+	}
+	return r.sheet == nil && bytes.Contains(text, []byte(`\"`)) && !isWellFormed(false) && isWellFormed(true)
+}
+
 // findSeparator takes the one that splits the most records into the same number of cells.
 // The comma loses a tie, since it also occurs in numbers.
-func (r *csvReader) findSeparator(text []byte) byte {
+func (r *csvReader) findSeparator(text []byte, backslash bool) byte {
+	if r.options.Separator != 0 {
+		return r.options.Separator
+	}
 	best, most := byte(','), 0
 	for _, separator := range []byte{'\t', ';', '|', ','} {
-		records, _, _ := (&dialect{separator: separator, newline: r.dialect.newline}).headRecords(text, 40)
+		records, _, _ := (&dialect{separator: separator, newline: r.dialect.newline, backslash: backslash}).headRecords(text, 40)
 		width, agree := usualWidth(records)
 		if width > 1 && agree > most {
 			best, most = separator, agree
@@ -151,7 +172,8 @@ func looksLikeData(records []headRecord) bool {
 			return false
 		}
 	}
-	pandasIndex := first[0] == "" && len(first) > 1 && first[1] == "0"
+	named := slices.IndexFunc(first, func(text string) bool { return text != "" })
+	pandasIndex := named > 0 && first[named] == "0"
 	return numbers > 0 && !counting && !pandasIndex
 }
 
@@ -173,9 +195,11 @@ func nameColumns(names []string, records []headRecord, noHeader bool) []Column {
 		}
 	}
 	columns := make([]Column, width)
+	leading := true // An index of several levels has a column for each.
 	for j, name := range names[:width] {
 		unnamed := !noHeader && (name == "" || strings.HasPrefix(name, "Unnamed: "))
-		columns[j] = Column{Name: cmp.Or(strings.Clone(name), "V"+strconv.Itoa(j+1)), Label: unnamed && (j == 0 || name != "" || !used[j])}
+		leading = leading && unnamed
+		columns[j] = Column{Name: cmp.Or(strings.Clone(name), "V"+strconv.Itoa(j+1)), Label: unnamed && (leading || name != "" || !used[j])}
 	}
 	return columns
 }
@@ -198,10 +222,13 @@ func (r *csvReader) classify(head []byte, records []headRecord) error {
 	})
 	for j := range r.header.Columns {
 		counts := r.countCells(records, j)
-		if len(counts) == 0 {
+		if onlyGaps(counts) {
 			counts = r.countCells(wholeHead(), j)
 		}
-		if r.header.Columns[j].Text = !cell.MostlyNumeric(counts); !r.header.Columns[j].Text {
+		// With no number beside them, dots may be labels, such as the extensions of files.
+		mayBeLabels := func(text string) bool { return cell.GapCode(text) || slices.Contains(r.options.NotMissing, text) }
+		isText := !cell.MostlyNumeric(counts) || onlyGaps(counts) && slices.ContainsFunc(slices.Collect(maps.Keys(counts)), mayBeLabels)
+		if r.header.Columns[j].Text = isText; !isText {
 			marks.observe(counts, r.header.Columns[j].Name)
 		}
 	}
@@ -222,11 +249,20 @@ func (r *csvReader) classify(head []byte, records []headRecord) error {
 func (r *csvReader) countCells(records []headRecord, j int) map[string]int {
 	counts := map[string]int{}
 	for _, record := range records {
-		if j < len(record.cells) && !cell.Missing(record.cells[j]) && !r.missing[record.cells[j]] {
+		if j < len(record.cells) && !r.missing.Has(record.cells[j]) {
 			counts[record.cells[j]]++
 		}
 	}
 	return counts
+}
+
+func onlyGaps(counts map[string]int) bool {
+	for text := range counts {
+		if !cell.MissingNumber(text) {
+			return false
+		}
+	}
+	return true
 }
 
 // decimalMarks counts the values that can only have a decimal point, or only a decimal comma.

@@ -58,6 +58,8 @@ type Column struct {
 	Name  string
 	Text  bool // Its values are levels, not numbers.
 	Label bool // It labels the rows, like the index that pandas writes, and is no predictor.
+	// Optional lets a file of [Parts] lack the column, which is then a gap in its rows.
+	Optional bool
 }
 
 const repeated = -1
@@ -107,6 +109,8 @@ type Query struct {
 	EveryRow bool
 	// ChunkRows, if not zero, is the most rows in a chunk, for a reader whose chunks could be very large.
 	ChunkRows int
+	// NotMissing has, by the name of a column that is read as levels, texts such as NA that are levels there and not gaps.
+	NotMissing map[string][]string
 }
 
 // A Request asks for a column as numbers or as levels, whichever way it is stored.

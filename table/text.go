@@ -8,19 +8,21 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"sort"
 	"unicode/utf8"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/glmx/glmx/internal/compressed"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/table/internal/sheet"
 )
 
 // pieceBytes is the least text that one worker takes at a time.
@@ -33,6 +35,8 @@ type textStream struct {
 	closers []io.Closer
 	size    float64 // An estimate of the text's length; zero if there is none.
 	decoded bool    // From an encoding that the user named.
+	watch   watch.Files
+	sheet   *sheet.Text // Nil unless the text stands for a sheet of a workbook.
 
 	pending []byte // Read, and not yet handed out.
 	line    int    // The number of pending's first line.
@@ -53,7 +57,8 @@ func openText(path string, source io.Reader, size int64, encodingName string) (_
 			return nil, fmt.Errorf("unknown encoding %q; --encoding takes a name such as utf-8, utf-16le, windows-1252 or shift_jis", encodingName)
 		}
 	}
-	if source == nil {
+	if s.sheet, _ = source.(*sheet.Text); source == nil {
+		s.watch = watch.New(path)
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, s.readError(err)
@@ -72,20 +77,30 @@ func openText(path string, source io.Reader, size int64, encodingName string) (_
 
 func (s *textStream) decompress(source *bufio.Reader) (io.Reader, error) {
 	const usualRatio = 3
-	magic, _ := source.Peek(4) // A read error comes again at the first read.
-	switch {
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		s.size *= usualRatio
-		return gzip.NewReader(source)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		s.size *= usualRatio
-		decoder, err := zstd.NewReader(source)
-		if err == nil {
-			s.closers = append(s.closers, decoder.IOReadCloser())
-		}
-		return decoder, err
+	content, err := compressed.Open(source)
+	if content == nil || err != nil {
+		return source, err
 	}
-	return source, nil
+	s.size, s.closers = s.size*usualRatio, append(s.closers, content)
+	return content, nil
+}
+
+// otherFormats say what to do with a file that is taken for text, by its first bytes.
+var otherFormats = map[string]string{
+	"PAR1":             "Parquet; pass --format parquet, and give its path, with no compression around it",
+	"PK\x03\x04":       "a zip archive; unpack it or, if it is a workbook, pass --format xlsx",
+	"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password; save it as xlsx with none, or as CSV",
+	"<stata_dta>":      "Stata's own format; export it as CSV",
+}
+
+func (s *textStream) notText() error {
+	for magic, remedy := range otherFormats {
+		if bytes.HasPrefix(s.pending, []byte(magic)) {
+			return fmt.Errorf("%s is not text, but %s", s.name, remedy)
+		}
+	}
+	return fmt.Errorf("%s is not UTF-8 text; if it is UTF-16 with no byte-order mark, pass --encoding utf-16le, "+
+		"and if it is a program's own format, export it as CSV or Parquet", s.name)
 }
 
 // readHead reads enough to show the table's shape.
@@ -96,8 +111,7 @@ func (s *textStream) readHead() (err error) {
 			return err
 		}
 		if bytes.IndexByte(s.pending, 0) >= 0 {
-			return fmt.Errorf("%s is not UTF-8 text; if it is UTF-16 with no byte-order mark, pass --encoding utf-16le, "+
-				"and if it is Parquet or xlsx, give it that extension", s.name)
+			return s.notText()
 		}
 		if s.newline = '\n'; bytes.IndexByte(s.pending, '\n') < 0 && bytes.IndexByte(s.pending, '\r') >= 0 {
 			s.newline = '\r'
@@ -123,6 +137,9 @@ func (s *textStream) fill(buffer []byte, size int) ([]byte, error) {
 }
 
 func (s *textStream) readError(err error) error {
+	if changed := s.watch.Check(); changed != nil {
+		return changed
+	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -187,7 +204,20 @@ func (s *textStream) check(p piece) error {
 		"name the right one, as in --encoding windows-1252", s.place(line))
 }
 
-func (s *textStream) place(line int) string { return fmt.Sprintf("%s line %d", s.name, line) }
+func (s *textStream) place(line int) string { return s.placer()(line) }
+
+// placer returns a function that names a line, and keeps none of the stream's buffers alive.
+func (s *textStream) placer() func(line int) string {
+	name := s.name
+	if s.sheet == nil {
+		return func(line int) string { return fmt.Sprintf("%s line %d", name, line) }
+	}
+	row := s.sheet.Row
+	return func(line int) string { return fmt.Sprintf("%s row %d", name, row(line)) }
+}
+
+// files lists the file that is read, if there is one.
+func (s *textStream) files() []string { return slices.Collect(maps.Keys(s.watch)) }
 
 func (s *textStream) Close() (err error) {
 	for _, closer := range slices.Backward(s.closers) {
@@ -205,9 +235,11 @@ func (m *lineMap) add(row, line int) {
 	}
 }
 
-func (m lineMap) locator(name string) func(row int) string {
-	return func(row int) string {
-		jump := m[sort.Search(len(m), func(i int) bool { return m[i].row > row })-1]
-		return fmt.Sprintf("%s line %d", name, jump.line+row-jump.row)
-	}
+func (m lineMap) line(row int) int {
+	jump := m[sort.Search(len(m), func(i int) bool { return m[i].row > row })-1]
+	return jump.line + row - jump.row
+}
+
+func (m lineMap) locator(place func(line int) string) func(row int) string {
+	return func(row int) string { return place(m.line(row)) }
 }

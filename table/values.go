@@ -132,6 +132,8 @@ func notNumber(place, column, text string) error {
 	switch {
 	case commaDecimal || pointDecimal || commaGroups || pointGroups:
 		remedy = "say which mark is the decimal one with --decimal . or --decimal , (the other may then set thousands apart)"
+	case totalWord.MatchString(text):
+		remedy = "pass --skip-last 1 if it marks a last row of totals, correct the cell"
 	case cell.Numeric(text):
 		remedy = "save the column as plain numbers, with no percent sign, currency sign or thousands separator"
 	}

@@ -16,7 +16,7 @@ var (
 	ErrBoundary     = errors.New("the optimum lies on the boundary of the mean's range")
 )
 
-// ErrChanged says that a file was written to while its rows streamed. Match it with [errors.Is].
+// ErrChanged says that a file was written to while it was read, or while its rows streamed. Match it with [errors.Is].
 var ErrChanged = load.ErrChanged
 
 // A SeparationError says that some rows can be fitted perfectly, so that the best coefficients are

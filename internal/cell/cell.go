@@ -9,24 +9,6 @@ import (
 	"unicode"
 )
 
-// Missing reports whether a trimmed cell is a gap in any kind of column.
-func Missing(text string) bool {
-	switch text {
-	case "", "NA", "NaN", "nan", "null", "NULL", "#N/A":
-		return true
-	}
-	return false
-}
-
-// MissingNumber also takes the words that could be a level, but mean a gap among numbers.
-func MissingNumber(text string) bool {
-	switch text {
-	case "N/A", "n/a", "na", "NAN", "None", "Null", "<NA>", `\N`:
-		return true
-	}
-	return Missing(text)
-}
-
 var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
 // Short reads a plain decimal of up to 15 digits at text[at:], and returns where it ends. One
@@ -80,6 +62,29 @@ func Format(value float64) string {
 		return strconv.FormatFloat(value, 'g', -1, 64)
 	}
 	return strconv.FormatFloat(value+0, 'f', -1, 64)
+}
+
+// scientific is narrow, so that an identifier such as 0e12 or 7E3 is no number.
+var scientific = regexp.MustCompile(`^-?[1-9](?:\.\d+[eE][-+]?|[eE][-+])\d{1,2}$`)
+
+// Plain respells a number as [Format] would, as in 100 for 100.0 or 1e+02, and leaves any other cell alone.
+// It keeps every digit of a long identifier, and zeros in front, which make 007 a code and not 7.
+func Plain(text string) string {
+	if !strings.ContainsAny(text, ".+-") || strings.Trim(text, "0123456789.eE+-") != "" {
+		return text
+	}
+	number, ok := Number(text, '.')
+	switch {
+	case ok && scientific.MatchString(text):
+		return Format(number)
+	case !ok || strings.ContainsAny(text, "eE"):
+		return text
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	if whole == "" || whole == "-" {
+		whole += "0"
+	}
+	return strings.TrimSuffix(whole+"."+strings.TrimRight(fraction, "0"), ".")
 }
 
 var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:[,.' \x{a0}\x{202f}’]\d{3})+(?:[.,]\d*)?$`)

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/glmx/glmx/internal/compressed"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 	"github.com/glmx/glmx/table"
@@ -18,15 +18,19 @@ import (
 
 // inputFlags say how to read a table.
 type inputFlags struct {
-	Data string `arg:"" help:"CSV or TSV (also .gz, .zst, or - for standard input), Parquet, a folder of either, xlsx or LIBSVM."`
+	Data string `arg:"" help:"CSV or TSV (also .gz, .zst, .bz2, .xz, or - for standard input), Parquet, a folder of either, Delta Lake, xlsx or LIBSVM."`
 
-	Format    string   `group:"Input" enum:",csv,parquet,xlsx,libsvm" default:"" help:"csv, parquet, xlsx or libsvm. The default goes by the extension."`
-	Separator string   `group:"Input" placeholder:"CHAR" help:"Between cells: a character, 'tab' or 'space'."`
-	Decimal   string   `group:"Input" placeholder:"CHAR" help:"The decimal mark, . or , (the other may then set thousands apart)."`
-	Encoding  string   `group:"Input" placeholder:"NAME" help:"Such as windows-1252 or shift_jis. The default is UTF-8."`
-	NoHeader  bool     `group:"Input" help:"The first row is data; the columns are V1, V2, …."`
-	Missing   []string `group:"Input" placeholder:"TEXT" help:"Further texts that mark a gap."`
-	Sheet     string   `group:"Input" placeholder:"NAME" help:"The sheet of a workbook."`
+	Format     string   `group:"Input" enum:",csv,parquet,xlsx,libsvm" default:"" help:"csv, parquet, xlsx or libsvm. The default goes by the extension."`
+	Separator  string   `group:"Input" placeholder:"CHAR" help:"Between cells: a character, 'tab' or 'space'."`
+	Decimal    string   `group:"Input" placeholder:"CHAR" help:"The decimal mark, . or , (the other may then set thousands apart)."`
+	Backslash  bool     `group:"Input" help:"A backslash escapes a quote, as Spark writes it."`
+	Encoding   string   `group:"Input" placeholder:"NAME" help:"Such as windows-1252 or shift_jis. The default is UTF-8."`
+	NoHeader   bool     `group:"Input" help:"The first row is data; the columns are V1, V2, …."`
+	Missing    []string `group:"Input" placeholder:"TEXT" help:"Further texts or numbers that mark a gap."`
+	NotMissing []string `group:"Input" placeholder:"TEXT" help:"Texts, such as NA, that are levels and not gaps."`
+	SkipLast   int      `group:"Input" placeholder:"ROWS" help:"Leave out so many rows of totals or notes at the end."`
+	KeepLast   bool     `group:"Input" help:"The last row is data, even if it is the sum of the others."`
+	Sheet      string   `group:"Input" placeholder:"NAME" help:"The sheet of a workbook."`
 }
 
 var formats = map[string]string{".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".svm": "libsvm", ".libsvm": "libsvm", ".svmlight": "libsvm"}
@@ -40,8 +44,32 @@ func (f *inputFlags) format() string {
 		}
 		return cmp.Or(f.Format, "parquet")
 	}
-	name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(f.Data), ".gz"), ".zst")
-	return cmp.Or(f.Format, formats[filepath.Ext(name)], "csv")
+	return cmp.Or(f.Format, formats[compressed.Extension(f.Data)], "csv")
+}
+
+// unsuited returns a flag that was given and means nothing for the format, or "".
+func (f *inputFlags) unsuited(format string) string {
+	for _, flag := range []struct {
+		name    string
+		given   bool
+		formats string
+	}{
+		{"--separator", f.Separator != "", "csv"},
+		{"--decimal", f.Decimal != "", "csv"},
+		{"--backslash", f.Backslash, "csv"},
+		{"--encoding", f.Encoding != "", "csv"},
+		{"--no-header", f.NoHeader, "csv xlsx"},
+		{"--missing", f.Missing != nil, "csv xlsx parquet"},
+		{"--not-missing", f.NotMissing != nil, "csv xlsx parquet"}, // Parquet keeps all text anyway.
+		{"--skip-last", f.SkipLast != 0, "csv xlsx"},
+		{"--keep-last", f.KeepLast, "csv xlsx"},
+		{"--sheet", f.Sheet != "", "xlsx"},
+	} {
+		if flag.given && !strings.Contains(flag.formats, format) {
+			return flag.name
+		}
+	}
+	return ""
 }
 
 func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, error) {
@@ -55,22 +83,25 @@ func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, erro
 	switch {
 	case len(separator) > 1 || f.Decimal != "" && f.Decimal != "." && f.Decimal != ",":
 		return nil, usageError("--separator takes one character, and --decimal takes . or ,")
-	case format != "csv" && separator+f.Decimal+f.Encoding != "", format != "xlsx" && f.Sheet != "",
-		format != "csv" && format != "xlsx" && (f.NoHeader || f.Missing != nil):
-		return nil, usageError(fmt.Sprintf("%s is read as %s, which does not take all the input flags that were given; see --format", f.Data, format))
+	case f.unsuited(format) != "":
+		return nil, usageError(fmt.Sprintf("%s is read as %s, which does not take %s; see --format", f.Data, format, f.unsuited(format)))
 	case format == "csv":
 		return table.CSV{
 			Path: path, Reader: stdin, Separator: (separator + "\x00")[0], Decimal: (f.Decimal + "\x00")[0],
-			Encoding: f.Encoding, NoHeader: f.NoHeader, Missing: f.Missing,
+			Backslash: f.Backslash, Encoding: f.Encoding, NoHeader: f.NoHeader,
+			Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepLast: f.KeepLast,
 		}, nil
 	case format == "libsvm":
 		return table.LIBSVM{Path: path, Reader: stdin}, nil
 	case stdin != nil:
 		return nil, usageError(format + " cannot be read from standard input; give the file's path")
 	case format == "xlsx":
-		return xlsx.File{Path: path, Sheet: f.Sheet, NoHeader: f.NoHeader, Missing: f.Missing}, nil
+		return xlsx.File{
+			Path: path, Sheet: f.Sheet, NoHeader: f.NoHeader,
+			Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepLast: f.KeepLast,
+		}, nil
 	}
-	return parquet.File{Path: path}, nil
+	return parquet.File{Path: path, Missing: f.Missing}, nil
 }
 
 // toFit is the source for the commands that fit.

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -70,7 +71,7 @@ func (l *loader) oneClass(class string) error {
 func (l *loader) checkClasses(classes []string, counts map[string]int) error {
 	label := l.model.Response.Label
 	if l.Classes == nil && !slices.Contains(l.Categorical, label) {
-		if err := checkSpelling(l.Header.Name, label, counts); err != nil {
+		if err := cmp.Or(l.checkGapCodes(label, counts), checkSpelling(l.Header.Name, label, counts)); err != nil {
 			return err
 		}
 	}

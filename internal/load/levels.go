@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -57,20 +56,6 @@ func isIdentifier(counts map[string]int) bool {
 		}
 	}
 	return len(counts) > fewLevels && 2*once > len(counts)
-}
-
-// checkSpelling refuses levels that differ only in case, spacing or width, which are nearly always one level.
-func checkSpelling(file, column string, counts map[string]int) error {
-	seen := map[string]string{}
-	for _, level := range slices.Sorted(maps.Keys(counts)) {
-		folded := strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(level)), " "))
-		if other, ok := seen[folded]; ok {
-			return fmt.Errorf("%s: column %s has both %s and %s; spell them alike, or name the column in --categorical to keep them apart",
-				file, words.Quote(column), words.Quote(other), words.Quote(level))
-		}
-		seen[folded] = level
-	}
-	return nil
 }
 
 // surveyLevels counts a factor's levels in the rows that are used, and locates a stray one.
@@ -147,11 +132,13 @@ func settleLevels(d *Data, in *input, counts map[string]int) ([]string, error) {
 
 // spellingsOf maps to each level the forms of it that were read, and its fully decomposed one. Package
 // model has no tables of Unicode, so it needs them spelt out.
-func spellingsOf(levels map[string]int, read map[string]string) map[string]string {
+func spellingsOf(levels map[string]int, read ...map[string]string) map[string]string {
 	spellings := map[string]string{}
-	for spelling, level := range read {
-		if levels[level] > 0 {
-			spellings[spelling] = level
+	for _, forms := range read {
+		for spelling, level := range forms {
+			if levels[level] > 0 && spelling != level {
+				spellings[spelling] = level
+			}
 		}
 	}
 	for level := range levels {

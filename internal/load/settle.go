@@ -36,6 +36,9 @@ func (l *loader) settle(ctx context.Context, d *Data, ask surveyor) (*settled, e
 	} else if s.Count.Dropped > 0 {
 		d.note("dropped %s with a missing value%s", words.Count(s.Count.Dropped, "row"), emptiest(s.Gaps))
 	}
+	if s, err = l.settleSpellings(ctx, d, s, &how, ask); err != nil {
+		return nil, err
+	}
 	for i, in := range l.inputs {
 		if in.factor && !in.declared {
 			if err := l.checkLevels(in, s.Levels[i], s.Strays[i]); err != nil {
@@ -61,7 +64,7 @@ func (l *loader) settle(ctx context.Context, d *Data, ask surveyor) (*settled, e
 		if own.Levels, err = settleLevels(d, in, s.Levels[i]); err != nil {
 			return nil, err
 		}
-		own.Spellings = spellingsOf(s.Levels[i], s.Spellings)
+		own.Spellings = spellingsOf(s.Levels[i], s.Spellings, how.Synonyms[in.name])
 		if len(seen[i]) > len(own.Levels) {
 			own.Separated = slices.DeleteFunc(sortedLevels(seen[i]), func(level string) bool { return s.Levels[i][level] > 0 })
 		}

@@ -29,6 +29,7 @@ type survey struct {
 	Strays   []map[string]string // By input: where a level is that may be a mistyped number.
 	Cells    []map[string]string // By term: the response that all rows of a cell have, or mixed.
 	Clusters []map[string]int    // By way of clustering.
+	Folds    map[string]int
 
 	Spellings map[string]string // Of the levels of all inputs.
 	Varied    map[int]int       // Above zero for a kept input that has some number besides 0 and 1.
@@ -90,6 +91,9 @@ func (l *loader) surveyWindow(w *window) *survey {
 	for _, way := range l.clusters {
 		s.Clusters = append(s.Clusters, countLevels(way, func(i int) bool { return w.Weight[i] > 0 }))
 	}
+	if l.fold != nil {
+		s.Folds = countLevels(l.fold, func(i int) bool { return w.Weight[i] > 0 })
+	}
 	return s
 }
 
@@ -99,6 +103,7 @@ func (s *survey) add(more *survey) {
 	s.Gaps, s.Found, s.Varied = addCounts(s.Gaps, more.Gaps), addCounts(s.Found, more.Found), addCounts(s.Varied, more.Varied)
 	s.Totals, s.Fractions = addCounts(s.Totals, more.Totals), s.Fractions || more.Fractions
 	s.Levels, s.Clusters = mergeEach(s.Levels, more.Levels, sum), mergeEach(s.Clusters, more.Clusters, sum)
+	s.Folds = addCounts(s.Folds, more.Folds)
 	s.Strays, s.Spellings = mergeEach(s.Strays, more.Strays, first), merge(s.Spellings, more.Spellings, first)
 	s.Cells = mergeEach(s.Cells, more.Cells, func(a, b string) string {
 		if a != b {

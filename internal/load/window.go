@@ -28,8 +28,9 @@ func (w *window) needs(row int) bool { return w.Weight[row] > 0 || w.held != nil
 
 // A labelling is what windows are told beyond the spec.
 type labelling struct {
-	Model   *model.Model // Nil until it is settled.
-	Dropped [][]string   // The separated cells of each term.
+	Model    *model.Model // Nil until it is settled.
+	Dropped  [][]string   // The separated cells of each term.
+	Synonyms synonyms
 }
 
 // eachWindow puts all the rows in hand, a window at a time.
@@ -40,6 +41,7 @@ func (l *loader) eachWindow(ctx context.Context, how labelling, use func(*window
 				return err
 			}
 		}
+		l.mergeSynonyms(how.Synonyms)
 		l.dropCells(l.whole, how.Dropped)
 		return use(l.whole)
 	}
@@ -54,6 +56,7 @@ func (l *loader) eachWindow(ctx context.Context, how labelling, use func(*window
 		if err != nil {
 			return err
 		}
+		l.mergeSynonyms(how.Synonyms)
 		l.dropCells(w, how.Dropped)
 		if err := use(w); err != nil {
 			return err

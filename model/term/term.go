@@ -15,7 +15,7 @@ const MaxColumns = 10_000_000
 type Input struct {
 	Name   string   `json:"name"`
 	Levels []string `json:"levels,omitempty"` // The first is the reference. Nil for a number.
-	// Spellings maps other ways of storing a level's accents to the level.
+	// Spellings maps other ways of storing a level's accents, or of writing its number, to the level.
 	Spellings map[string]string `json:"spellings,omitempty"`
 	// Separated are the levels whose rows were all dropped as separated.
 	Separated []string `json:"separated,omitempty"`

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -16,27 +16,9 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/x448/float16"
 
+	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/table"
 )
-
-// A field is a column at the top of the schema.
-type field struct {
-	*pq.Column
-	half bool // It is FLOAT16, which the library takes for plain bytes.
-}
-
-func fieldsOf(file *pq.File) (fields []field) {
-	halves := map[string]bool{}
-	for _, element := range file.Metadata().Schema {
-		if _, ok := element.LogicalType.Value.(*format.Float16Type); ok {
-			halves[element.Name] = true
-		}
-	}
-	for _, column := range file.Root().Columns() {
-		fields = append(fields, field{column, column.Leaf() && halves[column.Name()]})
-	}
-	return fields
-}
 
 func logicalType(t pq.Type) any {
 	if logical := t.LogicalType(); logical != nil {
@@ -46,12 +28,12 @@ func logicalType(t pq.Type) any {
 }
 
 // isText reports whether the column's values are levels, as they would be in a CSV file.
-func isText(column field) bool {
-	if !column.Leaf() || column.half {
-		return !column.half
+func isText(column *pq.Column) bool {
+	if !column.Leaf() {
+		return true
 	}
 	switch logicalType(column.Type()).(type) {
-	case *format.DecimalType, *format.NullType:
+	case *format.DecimalType, *format.NullType, *format.Float16Type:
 		return false
 	case *format.DateType, *format.TimestampType, *format.TimeType:
 		return true
@@ -59,13 +41,10 @@ func isText(column field) bool {
 	return !slices.Contains([]pq.Kind{pq.Int32, pq.Int64, pq.Float, pq.Double}, column.Type().Kind())
 }
 
-// isInteger marks the columns whose levels must not pass through a float64, which would merge long identifiers.
-func isInteger(column field) bool {
-	if !column.Leaf() {
-		return false
-	}
+// hasLongNumbers marks the columns whose levels must not pass through a float64, which would merge identifiers.
+func hasLongNumbers(column *pq.Column) bool {
 	_, decimal := logicalType(column.Type()).(*format.DecimalType)
-	return column.Type().Kind() == pq.Int64 && !decimal
+	return decimal || column.Type().Kind() == pq.Int64
 }
 
 // spread moves the values from dst[first:] to their rows, and fills the gaps.
@@ -83,63 +62,54 @@ func spread[T any](dst []T, first int, defined []byte, gap T) []T {
 	return dst
 }
 
-func appendAs[T int32 | int64 | uint32 | uint64 | float32](dst []float64, values []T, divisor float64) []float64 {
+func appendAs[T int32 | int64 | uint32 | uint64 | float32](dst []float64, values []T) []float64 {
 	for _, v := range values {
-		dst = append(dst, float64(v)/divisor)
+		dst = append(dst, float64(v))
 	}
 	return dst
 }
 
-func appendNumbers(dst []float64, page pq.Page, t pq.Type, half bool) ([]float64, error) {
-	divisor, unsigned := 1.0, false
+func appendNumbers(dst []float64, page pq.Page, t pq.Type) ([]float64, error) {
+	data, unsigned := page.Data(), false
 	switch logical := logicalType(t).(type) {
 	case *format.DecimalType:
-		divisor = math.Pow10(int(logical.Scale))
-	case *format.IntType:
-		unsigned = !logical.IsSigned
-	}
-	switch data, kind := page.Data(), t.Kind(); {
-	case kind == pq.Double:
-		return append(dst, data.Double()...), nil
-	case kind == pq.Float:
-		return appendAs(dst, data.Float(), 1), nil
-	case kind == pq.Int32 && unsigned:
-		return appendAs(dst, data.Uint32(), 1), nil
-	case kind == pq.Int32:
-		return appendAs(dst, data.Int32(), divisor), nil
-	case kind == pq.Int64 && unsigned:
-		return appendAs(dst, data.Uint64(), 1), nil
-	case kind == pq.Int64:
-		return appendAs(dst, data.Int64(), divisor), nil
-	}
-	if half {
-		data := page.Data()
+		return appendDecimals(dst, page, int(logical.Scale))
+	case *format.Float16Type:
 		raw, _ := data.Data()
 		for pair := range slices.Chunk(raw, 2) {
 			dst = append(dst, float64(float16.Frombits(binary.LittleEndian.Uint16(pair)).Float32()))
 		}
 		return dst, nil
+	case *format.IntType:
+		unsigned = !logical.IsSigned
 	}
-	var whole, wrap big.Int
-	err := eachValue(page, func(v pq.Value) error {
-		raw := v.ByteArray()
-		if whole.SetBytes(raw); len(raw) > 0 && raw[0] >= 0x80 { // A decimal, in two's complement.
-			whole.Sub(&whole, wrap.Lsh(big.NewInt(1), uint(8*len(raw))))
-		}
-		number, _ := whole.Float64()
-		dst = append(dst, number/divisor)
-		return nil
-	})
-	return dst, err
+	switch kind := t.Kind(); {
+	case kind == pq.Double:
+		return append(dst, data.Double()...), nil
+	case kind == pq.Float:
+		return appendAs(dst, data.Float()), nil
+	case kind == pq.Int32 && unsigned:
+		return appendAs(dst, data.Uint32()), nil
+	case kind == pq.Int32:
+		return appendAs(dst, data.Int32()), nil
+	case kind == pq.Int64 && unsigned:
+		return appendAs(dst, data.Uint64()), nil
+	case kind == pq.Int64:
+		return appendAs(dst, data.Int64()), nil
+	}
+	return dst, nil // The column is of nulls alone.
 }
 
-func appendCodes(dst []int32, levels *table.Values, page pq.Page, t pq.Type) ([]int32, error) {
+// appendCodes takes "NA" for a level, since the format has nulls of its own.
+func appendCodes(dst []int32, levels *table.Values, page pq.Page, t pq.Type, missing cell.Texts) ([]int32, error) {
 	err := eachValue(page, func(v pq.Value) error {
 		text := spell(v, t)
 		if !utf8.ValidString(text) {
 			return errors.New("it holds bytes, not text; leave it out with --features")
+		} else if missing.Has(strings.TrimSpace(text)) {
+			text = ""
 		}
-		dst = append(dst, levels.Code(text))
+		dst = append(dst, levels.Level(text))
 		return nil
 	})
 	return dst, err
@@ -156,6 +126,8 @@ func spell(v pq.Value, t pq.Type) string {
 		return time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*(1e9/perSecond)).UTC().Format(stamp)
 	case *format.TimeType:
 		return time.Time{}.Add(time.Duration(v.Int64()) * logical.Unit.Value.Duration()).Format(stamp[len(time.DateOnly)+1:])
+	case *format.DecimalType:
+		return spellDecimal(unscaled(new(big.Int), v), int(logical.Scale))
 	case *format.UUIDType:
 		return fmt.Sprintf("%x", v.ByteArray())
 	case *format.IntType:

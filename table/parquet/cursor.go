@@ -8,14 +8,16 @@ import (
 
 	pq "github.com/parquet-go/parquet-go"
 
+	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/table"
 )
 
 // A cursor reads one column of a row group, a run of rows at a time.
 type cursor struct {
-	column field
-	chunk  pq.ColumnChunk
-	text   bool
+	column  *pq.Column
+	missing cell.Texts
+	chunk   pq.ColumnChunk
+	text    bool
 
 	pages   pq.Pages
 	row     int
@@ -31,7 +33,7 @@ func (c *cursor) close() {
 	if c.pages != nil {
 		_ = c.pages.Close() // It was only read.
 	}
-	*c = cursor{column: c.column, chunk: c.chunk, text: c.text}
+	*c = cursor{column: c.column, missing: c.missing, chunk: c.chunk, text: c.text}
 }
 
 // read decodes so many rows, from first on, into dst's codes or its numbers. Last says that they end the group.
@@ -49,13 +51,14 @@ func (c *cursor) read(dst *table.Values, first, rows int, last bool) (values tab
 		}
 		if dst.Reset(); c.text {
 			dst.Codes, err = c.codes.read(dst.Codes, c.pages, count, -1, func(codes []int32, page pq.Page) ([]int32, error) {
-				return appendCodes(codes, &c.levels, page, c.column.Type())
+				return appendCodes(codes, &c.levels, page, c.column.Type(), c.missing)
 			})
 			values = table.Values{Codes: dst.Codes, Levels: c.levels.Levels, Spellings: c.levels.Spellings}
 		} else {
 			dst.Numbers, err = c.numbers.read(dst.Numbers, c.pages, count, math.NaN(), func(numbers []float64, page pq.Page) ([]float64, error) {
-				return appendNumbers(numbers, page, c.column.Type(), c.column.half)
+				return appendNumbers(numbers, page, c.column.Type())
 			})
+			c.missing.Blank(dst.Numbers)
 			values = table.Values{Numbers: dst.Numbers}
 		}
 		c.row += count

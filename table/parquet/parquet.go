@@ -10,30 +10,46 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	pq "github.com/parquet-go/parquet-go"
 
+	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
 )
 
-// File is a Parquet file, or a folder of them as [table.Parts] describes. Only the columns that are used are read.
+// File is a Parquet file, a folder of them as [table.Parts] describes, or a Delta Lake table at its
+// latest version. Only the columns that are used are read.
 type File struct {
-	Path   string
-	Reader *io.SectionReader // Read in place of Path, which then only names it.
+	Path    string
+	Reader  *io.SectionReader // Read in place of Path, which then only names it.
+	Missing []string          // Texts and numbers that mark a gap, as a null does.
 }
 
 type reader struct {
-	file   *os.File // Nil if the content is the caller's.
-	header table.Header
-	meta   *pq.File
-	fields []field
+	file    *os.File // Nil if the content is the caller's.
+	watch   watch.Files
+	header  table.Header
+	meta    *pq.File
+	fields  []*pq.Column
+	missing cell.Texts
 }
 
 // Parts lists the files of the folder at Path.
-func (f File) Parts() (table.Parts, error) {
-	return table.Folder(f.Path, []string{".parquet", ".pq", ""}, func(path string) table.Source { return File{Path: path} })
+func (f File) Parts() (parts table.Parts, err error) {
+	open := func(path string) table.Source { return File{Path: path, Missing: f.Missing} }
+	if root := deltaRoot(f.Path); root != "" {
+		parts, err = deltaParts(root, f.Path, open)
+	} else if err = refuseOtherLakes(f.Path); err == nil {
+		parts, err = table.Folder(f.Path, []string{".parquet", ".pq", ""}, open)
+	}
+	for _, part := range parts.Files {
+		cell.NewTexts(f.Missing).Empty(part.Partition)
+	}
+	return parts, err
 }
 
 // Open implements [table.Source].
@@ -45,8 +61,9 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 		}
 		return parts.Open(ctx)
 	}
-	r := &reader{header: table.Header{Name: f.Path}}
+	r := &reader{header: table.Header{Name: f.Path}, missing: cell.NewTexts(f.Missing)}
 	if f.Reader == nil {
+		r.watch = watch.New(f.Path)
 		info, err := os.Stat(f.Path)
 		if err == nil {
 			r.file, err = os.Open(f.Path)
@@ -69,7 +86,7 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 }
 
 func (r *reader) readFooter(content *io.SectionReader) (err error) {
-	if r.meta, err = pq.OpenFile(content, content.Size(), pq.SkipPageIndex(true), pq.SkipBloomFilters(true)); err != nil {
+	if r.meta, err = openFile(content); err != nil {
 		return err
 	}
 	var pandas struct {
@@ -78,14 +95,16 @@ func (r *reader) readFooter(content *io.SectionReader) (err error) {
 	if text, ok := r.meta.Lookup("pandas"); ok {
 		_ = json.Unmarshal([]byte(text), &pandas) // Without it, the index is just a column.
 	}
-	r.header.Rows, r.fields = int(r.meta.NumRows()), fieldsOf(r.meta)
+	r.header.Rows, r.fields = int(r.meta.NumRows()), r.meta.Root().Columns()
 	for _, column := range r.fields {
-		r.header.Columns = append(r.header.Columns, table.Column{
-			Name: column.Name(), Text: isText(column), Label: slices.Contains(pandas.Index, any(column.Name())),
-		})
+		isIndex := slices.Contains(pandas.Index, any(column.Name())) || isPandasIndex(column.Name())
+		r.header.Columns = append(r.header.Columns, table.Column{Name: column.Name(), Text: isText(column), Label: isIndex})
 	}
 	return nil
 }
+
+// isPandasIndex goes by the name, which outlives pandas' metadata when another program rewrites the file.
+func isPandasIndex(column string) bool { return strings.HasPrefix(column, "__index_level_") }
 
 func (r *reader) Header() *table.Header { return &r.header }
 
@@ -107,7 +126,7 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 		}
 	}()
 	// One worker is enough: visitors spread a chunk's columns over the cores.
-	return table.Pump(ctx, 1, func(int) (decode func() (*table.Chunk, error), err error) {
+	err := table.Pump(ctx, 1, func(int) (decode func() (*table.Chunk, error), err error) {
 		if len(groups) == 0 {
 			return nil, io.EOF
 		}
@@ -117,7 +136,10 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 				return nil, r.columnError(column, errors.New("it holds lists or records; flatten it, or leave it out with --features"))
 			}
 			cursors[k].close()
-			cursors[k] = cursor{column: column, chunk: groups[0].ColumnChunks()[column.Index()], text: isText(column) || query.Columns[k].Text && isInteger(column)}
+			cursors[k] = cursor{
+				column: column, missing: r.missing, chunk: groups[0].ColumnChunks()[column.Index()],
+				text: isText(column) || query.Columns[k].Text && hasLongNumbers(column),
+			}
 		}
 		left := max(0, int(groups[0].NumRows())-first)
 		chunk := r.chunk(query, cursors, before, first, min(left, cmp.Or(query.ChunkRows, left)), left)
@@ -126,9 +148,10 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 		}
 		return func() (*table.Chunk, error) { return chunk, nil }, nil
 	}, visit)
+	return cmp.Or(r.watch.Check(), err)
 }
 
-func (r *reader) columnError(column field, err error) error {
+func (r *reader) columnError(column *pq.Column, err error) error {
 	return fmt.Errorf("%s: column %s cannot be read: %w", r.header.Name, words.Quote(column.Name()), err)
 }
 

@@ -1,8 +1,11 @@
 package parquet_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -11,6 +14,7 @@ import (
 	"testing"
 
 	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 
 	"github.com/glmx/glmx/table/internal/tabletest"
 	"github.com/glmx/glmx/table/parquet"
@@ -66,6 +70,46 @@ func TestTypes(t *testing.T) {
 		t.Errorf("a column of lists: %v", err)
 	}
 }
+
+func TestDecimalsAndTextAreExact(t *testing.T) {
+	file := parquet.File{Path: "testdata/exact.parquet"}
+	got, err := tabletest.Describe(t.Context(), tabletest.AsLevels(file))
+	if want := `id: "1000000000000000000000000000001" "1000000000000000000000000000002" "-1000000000000000000000000000001"; ` +
+		`count: "70001" "-0.05" ""; price: "1.5" "-0.07" "-999"; country: "NA" "" "?"`; got != want {
+		t.Errorf("%s (%v)", got, err)
+	}
+	file.Missing = []string{"?", "-999.0"}
+	got, err = tabletest.Describe(t.Context(), file, "count", "price", "country")
+	if want := `count: 70001 -0.05 NaN; price: 1.5 -0.07 NaN; country: "NA" "" ""`; got != want {
+		t.Errorf("%s (%v)", got, err)
+	}
+}
+
+// The library's writer has neither habit, so the test gives them to it.
+func TestWhatParquetJavaWrites(t *testing.T) {
+	type row struct {
+		X *float64 `parquet:"x,optional"`
+	}
+	var file bytes.Buffer
+	if err := pq.Write(&file, make([]row, 2), pq.DataPageVersion(2), pq.Compression(lazySnappy{&pq.Snappy}), pq.KeyValueMetadata("a key", "")); err != nil {
+		t.Fatal(err)
+	}
+	content := bytes.Replace(file.Bytes(), []byte("a key\x18\x00"), []byte("a key"), 1) // Thrift's field 2, of no length.
+	if len(content) == file.Len() {
+		t.Fatal("the key's value was not found")
+	}
+	footerSize := content[len(content)-8:]
+	binary.LittleEndian.PutUint32(footerSize, binary.LittleEndian.Uint32(footerSize)-2)
+	got, err := tabletest.Describe(t.Context(), parquet.File{Path: "t", Reader: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))})
+	if got != "x: NaN NaN" {
+		t.Errorf("%s (%v)", got, err)
+	}
+}
+
+// lazySnappy writes no bytes for no bytes.
+type lazySnappy struct{ compress.Codec }
+
+func (lazySnappy) Encode(dst, _ []byte) ([]byte, error) { return dst[:0], nil }
 
 func TestDamagedFilesDoNotPanic(t *testing.T) {
 	whole, _ := os.ReadFile("testdata/polars.parquet")

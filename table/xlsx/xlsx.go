@@ -22,10 +22,12 @@ const MaxUnpackedSize = 2 << 30
 
 // File is a sheet of a workbook. It is read by the rules of [table.CSV], and a row counts as a line.
 type File struct {
-	Path     string
-	Sheet    string // May be empty if only one visible sheet has cells.
-	NoHeader bool
-	Missing  []string
+	Path                string
+	Sheet               string // May be empty if only one visible sheet has cells.
+	NoHeader            bool
+	Missing, NotMissing []string
+	SkipLast            int
+	KeepLast            bool
 }
 
 type reader struct {

@@ -26,9 +26,10 @@ func InChunks(ctx context.Context, source table.Source, rows int, names ...strin
 		query   = table.Query{ChunkRows: rows}
 		columns [][]byte
 	)
+	_, allLevels := source.(asLevels)
 	for j, column := range reader.Header().Columns {
 		if names == nil && !column.Label || slices.Contains(names, column.Name) {
-			query.Columns, columns = append(query.Columns, table.Request{Column: j, Text: column.Text}), append(columns, []byte(column.Name+":"))
+			query.Columns, columns = append(query.Columns, table.Request{Column: j, Text: column.Text || allLevels}), append(columns, []byte(column.Name+":"))
 		}
 	}
 	if reader.Header().Sparse > 0 {
@@ -45,6 +46,11 @@ func InChunks(ctx context.Context, source table.Source, rows int, names ...strin
 	}
 	return string(bytes.Join(columns, []byte("; "))), nil
 }
+
+// AsLevels has [Describe] ask for every column as levels, as a formula's factor() does.
+func AsLevels(source table.Source) table.Source { return asLevels{source} }
+
+type asLevels struct{ table.Source }
 
 func appendChunk(columns [][]byte, chunk *table.Chunk, query table.Query) error {
 	for k, request := range query.Columns {

@@ -1,7 +1,8 @@
-"""Writes the files beside it, with pandas, pyarrow, Polars and DuckDB. All but types.parquet hold one table."""
+"""Writes the files beside it, with pandas, pyarrow, Polars, DuckDB and delta-rs. The first five hold one table."""
 
 import datetime
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from deltalake import DeltaTable, write_deltalake
 
 table = pa.table({"x": [1.5, None, -2.0, 4.0], "g": ["a", "b", None, "b"], "y": [0, 0, 1, 1]})
 frame = table.to_pandas().astype({"g": "category"}).set_index(pd.Index([7, 3, 9, 1]))
@@ -34,3 +36,21 @@ types = {
     "list": [[1], [2, 3]],
 }
 pq.write_table(pa.table(types), "types.parquet", store_schema=False)
+
+long = 10**30
+exact = {
+    "id": pa.array([Decimal(long + 1), Decimal(long + 2), Decimal(-long - 1)], pa.decimal128(38, 0)),
+    "count": pa.array([Decimal(70001), Decimal("-0.05"), None], pa.decimal128(38, 18)),
+    "price": pa.array([Decimal("1.50"), Decimal("-0.07"), Decimal("-999")], pa.decimal128(9, 2)),
+    "country": ["NA", None, "?"],
+}
+pq.write_table(pa.table(exact), "exact.parquet", store_schema=False, store_decimal_as_integer=True)
+
+# Four versions: rows are replaced and deleted, then a checkpoint stands for the first commits, and a column is added.
+rows = pa.table({"x": [1, 2, 3, 4], "g": ["NA", "a b%", None, "gone"]})
+write_deltalake("delta", rows.set_column(0, "x", [[7, 7, 7, 7]]), partition_by=["g"])
+write_deltalake("delta", rows, partition_by=["g"], mode="overwrite")
+DeltaTable("delta").create_checkpoint()
+Path("delta/_delta_log/00000000000000000000.json").unlink()
+DeltaTable("delta").delete("g = 'gone'")
+write_deltalake("delta", pa.table({"x": [5], "g": ["new"], "z": [0.5]}), mode="append", schema_mode="merge")

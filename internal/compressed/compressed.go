@@ -1,0 +1,45 @@
+// Package compressed unpacks a stream that is compressed with gzip, zstd, bzip2 or xz.
+package compressed
+
+import (
+	"bufio"
+	"compress/bzip2"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+)
+
+// Extension returns a name's extension in lower case, before any for compression: ".csv" of "a.CSV.gz".
+func Extension(name string) string {
+	name = strings.ToLower(name)
+	if last := filepath.Ext(name); slices.Contains([]string{".gz", ".zst", ".bz2", ".xz"}, last) {
+		name = strings.TrimSuffix(name, last)
+	}
+	return filepath.Ext(name)
+}
+
+// Open returns the stream's content, or nil if its first bytes show no compression.
+func Open(source *bufio.Reader) (io.ReadCloser, error) {
+	head, _ := source.Peek(10) // A read error comes again at the first read.
+	switch magic := string(head); {
+	case strings.HasPrefix(magic, "\x1f\x8b"):
+		return gzip.NewReader(source)
+	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"):
+		decoder, err := zstd.NewReader(source)
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"): // A header could start with BZh.
+		return io.NopCloser(bzip2.NewReader(source)), nil
+	case strings.HasPrefix(magic, "\xfd7zXZ\x00"):
+		decoder, err := xz.NewReader(source)
+		return io.NopCloser(decoder), err
+	}
+	return nil, nil
+}
