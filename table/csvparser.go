@@ -205,8 +205,12 @@ func (p *csvParser) code(v *Values, value string, j int) int32 {
 	if isGap := cell.Missing(value) || !p.header.Columns[j].Text && cell.GapCode(value); isGap && !slices.Contains(p.notMissing[j], value) {
 		return -1
 	}
-	if level := p.withPoint(value); level == value || !p.missing.Has(level) {
-		return v.Level(level)
+	level := p.withPoint(value)
+	if p.sheet != nil {
+		level = sheet.Shortest(level)
 	}
-	return -1
+	if level != value && p.missing.Has(level) {
+		return -1
+	}
+	return v.Level(level)
 }

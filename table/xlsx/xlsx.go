@@ -2,28 +2,30 @@
 package xlsx
 
 import (
+	"cmp"
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
-	"github.com/xuri/excelize/v2"
-
-	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
+	"github.com/glmx/glmx/table/internal/sheet"
 )
 
 // MaxUnpackedSize is the size past which a workbook is refused.
 const MaxUnpackedSize = 2 << 30
 
-// File is a sheet of a workbook. It is read by the rules of [table.CSV], and a row counts as a line.
+// File is a sheet of a workbook. It is read by the rules of [table.CSV], whose options it shares.
+// Numbers are as stored and not as shown, dates are written as in ISO 8601, a merged cell has its
+// value in each of its rows, a cell with an error is a gap, and a table's row of totals is left out.
 type File struct {
-	Path                string
-	Sheet               string // May be empty if only one visible sheet has cells.
+	Path  string
+	Sheet string // May be empty if only one visible sheet has cells.
+
 	NoHeader            bool
 	Missing, NotMissing []string
 	SkipLast            int
@@ -32,130 +34,94 @@ type File struct {
 
 type reader struct {
 	table.Reader
-	stop func() error
+	watch watch.Files
+	stop  func() error
+}
+
+func (r reader) Scan(ctx context.Context, query table.Query, visit table.Visitor) error {
+	err := r.Reader.Scan(ctx, query, visit)
+	return cmp.Or(r.watch.Check(), err)
 }
 
 func (r reader) Close() error { return errors.Join(r.Reader.Close(), r.stop()) }
 
-// Open implements [table.Source].
+// Open implements [table.Source]. It checks the whole sheet, so a damaged one gives no rows.
 func (f File) Open(ctx context.Context) (table.Reader, error) {
-	var book *excelize.File
-	err := parallel.Guard(func() (err error) {
-		book, err = excelize.OpenFile(f.Path, excelize.Options{UnzipSizeLimit: MaxUnpackedSize})
-		return err
-	})
+	file := watch.New(f.Path)
+	book, err := openWorkbook(f.Path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open %s as an xlsx workbook of at most %s unpacked (%w); save it again, or as CSV",
-			f.Path, words.Bytes(MaxUnpackedSize), err)
+		return nil, cmp.Or(file.Check(), err)
 	}
-	sheet, err := f.chooseSheet(book)
+	w, err := f.prepare(ctx, book)
 	if err != nil {
-		return nil, errors.Join(err, book.Close())
+		return nil, errors.Join(cmp.Or(file.Check(), err), book.Close())
 	}
+	text, stopText := pipe(func(out io.Writer) error { return w.write(context.WithoutCancel(ctx), out) }) // Close ends it.
+	r := reader{watch: file, stop: func() error {
+		stopText()
+		return book.Close()
+	}}
+	r.Reader, err = table.CSV{
+		Path: f.Path, Reader: &sheet.Text{Reader: text, Row: w.breaks.row}, Separator: ',', NoHeader: f.NoHeader,
+		Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepLast: f.KeepLast,
+	}.Open(ctx)
+	if err != nil {
+		return nil, errors.Join(cmp.Or(file.Check(), err), r.stop())
+	}
+	r.Header().Rows, r.Header().Files = w.layout.rows, []string{f.Path}
+	return r, nil
+}
+
+// prepare reads all that it takes to write the sheet as text.
+func (f File) prepare(ctx context.Context, book *workbook) (*csvWriter, error) {
+	part, err := f.chooseSheet(ctx, book)
+	if err != nil {
+		return nil, err
+	}
+	w := &csvWriter{book: book, part: part, breaks: new(lineBreaks)}
+	shared := parallel.Start(func() (*sharedStrings, error) { return book.readStrings(ctx) })
+	layout, layoutErr := book.survey(ctx, part)
+	w.layout = layout
+	w.shared, err = shared()
+	return w, cmp.Or(layoutErr, err)
+}
+
+// chooseSheet returns the name of the sheet's part in the archive.
+func (f File) chooseSheet(ctx context.Context, book *workbook) (string, error) {
+	var names, parts []string
+	for _, s := range book.sheets {
+		eligible := f.Sheet != "" || len(book.sheets) == 1
+		if !eligible && s.visible {
+			var err error
+			if eligible, err = book.hasCells(ctx, s.part); err != nil {
+				return "", err
+			}
+		}
+		if eligible {
+			names, parts = append(names, s.name), append(parts, s.part)
+		}
+	}
+	switch at := slices.Index(names, f.Sheet); {
+	case at >= 0:
+		return parts[at], nil
+	case f.Sheet != "":
+		return "", fmt.Errorf("%s has no sheet %s; %s", f.Path, words.Quote(f.Sheet), words.Suggest(f.Sheet, names))
+	case len(names) == 0:
+		return "", fmt.Errorf("%s has no visible sheet with cells; name a hidden one with --sheet", f.Path)
+	case len(names) > 1:
+		return "", fmt.Errorf("%s has %d sheets with cells (%s); choose one with --sheet", f.Path, len(names), words.List(names, 20))
+	}
+	return parts[0], nil
+}
+
+// pipe runs write on another core, and returns what it writes, with its error at the end. Stop ends it and waits.
+func pipe(write func(io.Writer) error) (content io.Reader, stop func()) {
 	in, out := io.Pipe()
-	written := parallel.Start(func() (struct{}, error) {
-		return struct{}{}, out.CloseWithError(parallel.Guard(func() error { return writeSheet(out, book, sheet) }))
+	wait := parallel.Start(func() (struct{}, error) {
+		return struct{}{}, out.CloseWithError(parallel.Guard(func() error { return write(out) }))
 	})
-	stop := func() error {
-		closeErr := in.Close()
-		_, err := written()
-		return errors.Join(closeErr, err, book.Close())
+	return in, func() {
+		_ = in.Close() // Neither end of a pipe fails to close.
+		_, _ = wait()
 	}
-	rows, err := table.CSV{Path: f.Path, Reader: in, Separator: ',', NoHeader: f.NoHeader, Missing: f.Missing}.Open(ctx)
-	if err != nil {
-		return nil, errors.Join(err, stop())
-	}
-	return reader{rows, stop}, nil
-}
-
-func (f File) chooseSheet(book *excelize.File) (string, error) {
-	sheets := book.GetSheetList()
-	if f.Sheet != "" {
-		if !slices.Contains(sheets, f.Sheet) {
-			return "", fmt.Errorf("%s has no sheet %s; %s", f.Path, words.Quote(f.Sheet), words.Suggest(f.Sheet, sheets))
-		}
-		return f.Sheet, nil
-	}
-	if len(sheets) > 1 {
-		sheets = slices.DeleteFunc(sheets, func(sheet string) bool {
-			visible, _ := book.GetSheetVisible(sheet)
-			top, _ := peek(book, sheet)
-			return !visible || top.width == 0
-		})
-	}
-	if len(sheets) != 1 {
-		return "", fmt.Errorf("%s has %d sheets with cells (%s); choose one with --sheet", f.Path, len(sheets), words.List(sheets, 20))
-	}
-	return sheets[0], nil
-}
-
-// top is what the first rows of a sheet show.
-type top struct {
-	width int
-	// Formatted holds the columns of dates and truth values, which are stored as numbers.
-	// Other columns are taken as stored, since a format rounds.
-	formatted map[int]bool
-}
-
-func peek(book *excelize.File, sheet string) (t top, err error) {
-	rows, err := book.Rows(sheet)
-	if err != nil {
-		return t, err
-	}
-	defer rows.Close()
-	t.formatted = map[int]bool{}
-	for i := 0; i < 200 && rows.Next(); i++ {
-		cells, err := rows.Columns()
-		if err != nil {
-			return t, err
-		}
-		t.width = max(t.width, len(cells))
-		for j, text := range cells {
-			if text == "TRUE" || text == "FALSE" || cell.Date(text) {
-				t.formatted[j] = true
-			}
-		}
-	}
-	return t, rows.Error()
-}
-
-func writeSheet(w io.Writer, book *excelize.File, sheet string) error {
-	t, err := peek(book, sheet)
-	if err != nil {
-		return err
-	}
-	stored, err := book.Rows(sheet)
-	if err != nil {
-		return err
-	}
-	defer stored.Close()
-	shown, err := book.Rows(sheet)
-	if err != nil {
-		return err
-	}
-	defer shown.Close()
-	out := csv.NewWriter(w)
-	for stored.Next() {
-		cells, err := stored.Columns(excelize.Options{RawCellValue: true})
-		if err != nil {
-			return err
-		}
-		cells = append(cells, make([]string, max(0, t.width-len(cells)))...)
-		if len(t.formatted) > 0 && shown.Next() {
-			texts, err := shown.Columns()
-			if err != nil {
-				return err
-			}
-			for j, text := range texts[:min(len(texts), len(cells))] {
-				if t.formatted[j] && !cell.Numeric(text) {
-					cells[j] = text
-				}
-			}
-		}
-		if err := out.Write(cells); err != nil {
-			return err
-		}
-	}
-	out.Flush()
-	return errors.Join(stored.Error(), out.Error())
 }
