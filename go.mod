@@ -9,6 +9,7 @@ require (
 	github.com/gomlx/go-xla v0.4.45
 	github.com/gomlx/gomlx v0.28.52
 	github.com/klauspost/compress v1.21.0
+	github.com/moby/sys/mountinfo v0.8.0
 	github.com/parquet-go/parquet-go v0.34.1
 	github.com/rivo/uniseg v0.4.7
 	github.com/schollz/progressbar/v3 v3.19.1
