@@ -75,15 +75,34 @@ func (i *installCommand) Run(ctx context.Context, c *console) error {
 		return nil
 	}
 	c.note("fetching %s, %s in all", words.Count(len(release.Wheels), "wheel"), words.Bytes(float64(release.Size())))
-	options := install.Options{From: i.From}
-	if terminal := c.progress.terminal; terminal != nil {
-		options.Progress = progressbar.NewOptions64(release.Size(), progressbar.OptionSetWriter(terminal), progressbar.OptionShowBytes(true),
-			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-		c.progress.shown = true
+	options := install.Options{
+		From:     i.From,
+		Progress: byteBar(c.progress, release.Size()),
+		Retrying: func(cause error, wait time.Duration) { c.note("%v; trying again in %s", cause, wait) },
 	}
 	if err := install.Run(ctx, release, options); err != nil {
 		return err
 	}
 	c.note("installed the %s plugin in %s", i.Kind, dir)
 	return nil
+}
+
+// byteBar returns a function that shows how many of the total are in hand, or nil if there is no terminal.
+func byteBar(line *progressLine, total int64) func(bytes int64) {
+	if line.terminal == nil {
+		return nil
+	}
+	var (
+		bar  *progressbar.ProgressBar
+		last int64
+	)
+	return func(bytes int64) {
+		if bar == nil || bytes < last { // A bar cannot go back: its rate turns negative, and a full one stays full.
+			line.clear()
+			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(line.terminal), progressbar.OptionShowBytes(true),
+				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		}
+		last, line.shown = bytes, true
+		_ = bar.Set64(bytes) // A bar that cannot be drawn is no reason to stop.
+	}
 }

@@ -3,10 +3,8 @@ package install
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"html"
 	"io"
 	"net/http"
 	"net/url"
@@ -14,96 +12,86 @@ import (
 	"path"
 	"regexp"
 	"strings"
-	"time"
+
+	"github.com/glmx/glmx/internal/words"
 )
 
-// patience is how long a server may send nothing.
-const patience = 3 * time.Minute
-
-var href = regexp.MustCompile(`href=["']([^"']+)`)
-
-// download finds a wheel by its file name through the index's simple API (PEP 691, or PEP 503 on
-// indexes that only serve HTML), and starts to fetch it.
-func download(ctx context.Context, file string) (io.ReadCloser, error) {
-	index, err := url.Parse(cmp.Or(os.Getenv("PIP_INDEX_URL"), "https://pypi.org/simple"))
-	if err != nil {
-		return nil, errors.New("PIP_INDEX_URL is not a web address") // Quoting it could show a password.
-	}
-	project, _, _ := strings.Cut(file, "-")
-	page, err := get(ctx, index.JoinPath(strings.ReplaceAll(project, "_", "-")+"/"))
-	if err != nil {
-		return nil, err
-	}
-	defer page.Body.Close()
-	links, err := readLinks(page)
-	if err != nil {
-		return nil, fmt.Errorf("reading the package index: %w", err)
-	}
-	for _, link := range links {
-		address, err := page.Request.URL.Parse(link)
-		if err != nil || path.Base(address.Path) != file {
-			continue
-		}
-		if address.Scheme == index.Scheme && address.Host == index.Host && address.User == nil {
-			address.User = index.User
-		}
-		response, err := get(ctx, address) //nolint:bodyclose // The caller closes it.
-		if err != nil {
-			return nil, err
-		}
-		return response.Body, nil
-	}
-	return nil, fmt.Errorf("the package index at %s does not list it; set PIP_INDEX_URL to one that does, or use --from FILE", index.Host)
+// An index serves Python's simple repository API: PEP 503, or PEP 691.
+type index struct {
+	address *url.URL
 }
 
-func readLinks(page *http.Response) (links []string, err error) {
-	text, err := io.ReadAll(io.LimitReader(page.Body, 32<<20))
-	if err != nil {
-		return nil, err
+func configuredIndex() (index, error) {
+	address, err := url.Parse(cmp.Or(strings.TrimSpace(os.Getenv("PIP_INDEX_URL")), "https://pypi.org/simple"))
+	// After a bare ? or # in a password, its start would pass for the host. No message may quote that.
+	if err != nil || !isWeb(address) || strings.Contains(address.RawQuery+address.Fragment, "@") {
+		return index{}, errors.New("PIP_INDEX_URL is not an http or https address; write it as https://USER:PASSWORD@HOST/simple, with any password percent-encoded")
 	}
-	if !strings.Contains(page.Header.Get("Content-Type"), "json") {
-		for _, match := range href.FindAllSubmatch(text, -1) {
-			links = append(links, html.UnescapeString(string(match[1])))
-		}
-		return links, nil
-	}
-	var listing struct{ Files []struct{ URL string } }
-	err = json.Unmarshal(text, &listing)
-	for _, file := range listing.Files {
-		links = append(links, file.URL)
-	}
-	return links, err
+	address.Path = cmp.Or(address.Path, "/") // Or what is joined to it would be relative.
+	return index{address}, nil
 }
 
-// get uses the default client, which honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
-func get(ctx context.Context, address *url.URL) (*http.Response, error) {
-	const remedy = "check the network and PIP_INDEX_URL, or use --from FILE"
-	ctx, cancel := context.WithCancelCause(ctx)
-	stall := time.AfterFunc(patience, func() { cancel(errors.New("the server stopped sending")) })
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+// find returns the address of a wheel. A yanked one will do, since it is pinned.
+func (x index) find(ctx context.Context, wheel string) (*url.URL, error) {
+	project, _ := splitWheelName(wheel)
+	page, err := x.readPage(ctx, project)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Accept", "application/vnd.pypi.simple.v1+json, text/html;q=0.1, */*;q=0.01")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach %s (%w); %s", address.Host, errors.Unwrap(err), remedy)
+	if major, _, _ := strings.Cut(page.version, "."); major != "" && major != "1" {
+		return nil, fmt.Errorf("the package index at %s has version %s of the API, and glmx reads version 1", x.address.Host, words.Quote(page.version))
 	}
+	for _, link := range page.links {
+		address, err := resolve(page.base, link.URL)
+		if err == nil && link.URL != "" && (sameWheel(link.Filename, wheel) || sameWheel(path.Base(address.Path), wheel)) {
+			if !isWeb(address) {
+				return nil, fmt.Errorf("the package index at %s lists it, but not at an http or https address", x.address.Host)
+			}
+			return address, nil
+		}
+	}
+	return nil, fmt.Errorf("the package index at %s does not list it", x.address.Host)
+}
+
+func (x index) readPage(ctx context.Context, project string) (projectPage, error) {
+	const (
+		accept  = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1, */*;q=0.01"
+		longest = 32 << 20
+	)
+	response, err := x.get(ctx, x.address.JoinPath(project+"/"), http.Header{"Accept": {accept}})
+	if err != nil {
+		return projectPage{}, err
+	}
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		_ = response.Body.Close()
-		return nil, fmt.Errorf("%s answers %s; %s", address.Host, response.Status, remedy)
+		return projectPage{}, refusal(response)
 	}
-	response.Body = watched{response.Body, stall}
-	return response, nil
+	var page projectPage
+	text, err := io.ReadAll(io.LimitReader(response.Body, longest+1))
+	switch {
+	case err != nil:
+		err = &transientError{error: err}
+	case len(text) > longest:
+		err = fmt.Errorf("its page is longer than %s", words.Bytes(longest))
+	default:
+		page, err = parsePage(text, response.Header.Get("Content-Type"), response.Request.URL)
+	}
+	if err != nil {
+		return page, fmt.Errorf("cannot read the package index at %s (%w)", x.address.Host, err)
+	}
+	return page, nil
 }
 
-// watched puts off the stall timer whenever bytes arrive.
-type watched struct {
-	io.ReadCloser
-	stall *time.Timer
+var separators = regexp.MustCompile(`[-_.]+`)
+
+// splitWheelName returns the project's normalized name, and the version and tags that follow it.
+func splitWheelName(file string) (project, rest string) {
+	project, rest, _ = strings.Cut(strings.ToLower(strings.TrimSpace(file)), "-")
+	return separators.ReplaceAllString(project, "-"), rest
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.stall.Reset(patience)
-	return w.ReadCloser.Read(p)
+func sameWheel(a, b string) bool {
+	projectA, restA := splitWheelName(a)
+	projectB, restB := splitWheelName(b)
+	return projectA == projectB && restA == restB
 }

@@ -5,8 +5,6 @@ package install
 import (
 	"archive/zip"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/glmx/glmx/internal/plugin"
 )
@@ -22,10 +21,11 @@ import (
 // manifestName is the file that holds the CRC-32 of every installed file.
 const manifestName = "installed.json"
 
-// Options say where the wheels come from.
+// Options say where the wheels come from, and whom to tell. Either function may be nil.
 type Options struct {
-	From     string    // A wheel, or a folder of them. Empty means the package index.
-	Progress io.Writer // Gets a copy of the bytes as they arrive. May be nil.
+	From     string                                // A wheel, or a folder of them. Empty means the package index.
+	Progress func(bytes int64)                     // How much of the release is in hand. It falls if a download starts over.
+	Retrying func(cause error, wait time.Duration) // Called before each wait.
 }
 
 // Intact reports whether the release is installed, with every file as it was unpacked.
@@ -54,8 +54,9 @@ func Intact(release plugin.Release) bool {
 }
 
 // Run installs the release. It builds the folder apart and renames it into place, so a failure,
-// or another install at the same time, never leaves half a plugin.
-func Run(ctx context.Context, release plugin.Release, options Options) error {
+// or another install at the same time, never leaves half a plugin. Downloaded wheels are kept
+// until it succeeds.
+func Run(ctx context.Context, release plugin.Release, options Options) (err error) {
 	dir, err := release.Dir()
 	if err != nil {
 		return err
@@ -68,13 +69,20 @@ func Run(ctx context.Context, release plugin.Release, options Options) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	wheels := wheelStore{options: options, scratch: scratch, installDir: dir}
+	defer func() {
+		if err == nil || Intact(release) { // Another install may have succeeded meanwhile.
+			wheels.discard(release.Wheels)
+		}
+	}()
 	staged, manifest := filepath.Join(scratch, "new"), map[string]uint32{}
 	for _, wheel := range release.Wheels {
-		archive := filepath.Join(scratch, "wheel.zip")
-		if err := fetch(ctx, archive, wheel, options); err != nil {
+		file, err := wheels.open(ctx, wheel)
+		if err != nil {
 			return fmt.Errorf("%s: %w", wheel.File, err)
 		}
-		if err := unpack(ctx, staged, archive, manifest); err != nil {
+		err = unpack(ctx, staged, io.NewSectionReader(file, 0, wheel.Size), manifest)
+		if err := errors.Join(err, file.Close()); err != nil {
 			return fmt.Errorf("unpacking %s: %w", wheel.File, err)
 		}
 	}
@@ -95,56 +103,16 @@ func Run(ctx context.Context, release plugin.Release, options Options) error {
 	return nil
 }
 
-// fetch copies the wheel to path, and checks it against the pin.
-func fetch(ctx context.Context, path string, wheel plugin.Wheel, options Options) error {
-	source, err := open(ctx, wheel, options.From)
+func unpack(ctx context.Context, dir string, wheel *io.SectionReader, manifest map[string]uint32) error {
+	archive, err := zip.NewReader(wheel, wheel.Size())
 	if err != nil {
 		return err
 	}
-	defer source.Close()
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	sum := sha256.New()
-	sinks := []io.Writer{file, sum}
-	if options.Progress != nil {
-		sinks = append(sinks, options.Progress)
-	}
-	size, err := io.Copy(io.MultiWriter(sinks...), io.LimitReader(source, wheel.Size+1))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return fmt.Errorf("the copy stopped after %d of %d bytes (%w); nothing was installed, so try again", size, wheel.Size, err)
-	}
-	if got := hex.EncodeToString(sum.Sum(nil)); got != wheel.SHA256 {
-		return fmt.Errorf("its SHA-256 checksum is %s, not the pinned %s; nothing was installed: get that exact file, or try again", got, wheel.SHA256)
-	}
-	return nil
-}
-
-func open(ctx context.Context, wheel plugin.Wheel, from string) (io.ReadCloser, error) {
-	if from == "" {
-		return download(ctx, wheel.File)
-	}
-	if info, err := os.Stat(from); err == nil && info.IsDir() {
-		from = filepath.Join(from, wheel.File)
-	}
-	return os.Open(from)
-}
-
-func unpack(ctx context.Context, dir, path string, manifest map[string]uint32) error {
-	archive, err := zip.OpenReader(path)
-	if err != nil {
-		return err
-	}
-	defer archive.Close()
 	for _, member := range archive.File {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
 		if member.FileInfo().IsDir() || !filepath.IsLocal(member.Name) || strings.Contains(member.Name, "/include/") {
 			continue
 		}
-		if err := extract(filepath.Join(dir, member.Name), member); err != nil {
+		if err := extract(ctx, filepath.Join(dir, member.Name), member); err != nil {
 			return err
 		}
 		manifest[member.Name] = member.CRC32
@@ -152,7 +120,7 @@ func unpack(ctx context.Context, dir, path string, manifest map[string]uint32) e
 	return nil
 }
 
-func extract(path string, member *zip.File) error {
+func extract(ctx context.Context, path string, member *zip.File) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -165,6 +133,19 @@ func extract(path string, member *zip.File) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, source)
+	_, err = io.Copy(file, interruptible{ctx, source})
 	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// interruptible lets Ctrl-C end a long copy in time to clean up.
+type interruptible struct {
+	ctx    context.Context
+	source io.Reader
+}
+
+func (i interruptible) Read(p []byte) (int, error) {
+	if err := i.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return i.source.Read(p)
 }

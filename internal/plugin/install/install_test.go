@@ -1,114 +1,130 @@
 package install
 
 import (
-	"archive/zip"
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
+	"slices"
 	"sync"
 	"testing"
-
-	"github.com/glmx/glmx/internal/plugin"
 )
 
-const wheelName = "my_plugin-1.0-py3-none-any.whl"
-
-// serve starts a package index with one wheel, which send delivers, and gives the test an empty cache.
-func serve(t *testing.T, html bool, send func(w http.ResponseWriter, wheel []byte)) (plugin.Release, []byte) {
-	t.Helper()
-	var wheel bytes.Buffer
-	archive := zip.NewWriter(&wheel)
-	member, _ := archive.Create("lib/plugin.so")
-	_, _ = member.Write([]byte("the plugin"))
-	_ = archive.Close()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch _, password, _ := r.BasicAuth(); {
-		case password != "secret":
-			w.WriteHeader(http.StatusUnauthorized)
-		case r.URL.Path == "/files/"+wheelName:
-			send(w, wheel.Bytes())
-		case r.URL.Path != "/simple/my-plugin/":
-			http.NotFound(w, r)
-		case html:
-			fmt.Fprintf(w, `<a href="../../files/%s#sha256=0">wheel</a>`, wheelName)
-		default:
-			w.Header().Set("Content-Type", "application/vnd.pypi.simple.v1+json")
-			fmt.Fprintf(w, `{"files": [{"url": "/files/other.whl"}, {"url": "http://%s/files/%s"}]}`, r.Host, wheelName)
-		}
-	}))
-	t.Cleanup(server.Close)
-	t.Setenv("PIP_INDEX_URL", strings.Replace(server.URL, "//", "//user:secret@", 1)+"/simple")
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	t.Setenv("HOME", t.TempDir())
-	sum := sha256.Sum256(wheel.Bytes())
-	pinned := plugin.Wheel{File: wheelName, Size: int64(wheel.Len()), SHA256: hex.EncodeToString(sum[:])}
-	return plugin.Release{Folder: "test-1.0", Library: "lib/plugin.so", Wheels: []plugin.Wheel{pinned}}, wheel.Bytes()
-}
-
-func whole(w http.ResponseWriter, wheel []byte) { _, _ = w.Write(wheel) }
-
-func cached(t *testing.T, release plugin.Release) (entries int, library string) {
-	t.Helper()
-	dir, _ := release.Dir()
-	all, _ := os.ReadDir(filepath.Dir(dir))
-	text, _ := os.ReadFile(filepath.Join(dir, release.Library))
-	return len(all), string(text)
-}
+const secondPath = "/files/" + secondName
 
 func TestSeveralInstallsAtOnceLeaveOnePlugin(t *testing.T) {
-	for _, html := range []bool{false, true} {
-		release, _ := serve(t, html, whole)
-		var wg sync.WaitGroup
-		for range 4 {
-			wg.Go(func() {
-				if err := Run(t.Context(), release, Options{}); err != nil {
-					t.Error(err)
-				}
-			})
-		}
-		wg.Wait()
-		if entries, library := cached(t, release); entries != 1 || library != "the plugin" || !Intact(release) {
-			t.Errorf("the cache has %d entries, and the plugin is %q", entries, library)
-		}
+	f := newIndex(t, secondName)
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			if err := Run(t.Context(), f.release, Options{}); err != nil {
+				t.Error(err)
+			}
+		})
 	}
+	wg.Wait()
+	f.mustHoldOnlyThePlugin(t)
 }
 
 func TestABadDownloadInstallsNothing(t *testing.T) {
-	for want, send := range map[string]func(http.ResponseWriter, []byte){
-		"stopped after": func(w http.ResponseWriter, wheel []byte) {
-			w.Header().Set("Content-Length", strconv.Itoa(len(wheel)))
-			whole(w, wheel[:20])
-		},
-		"checksum": func(w http.ResponseWriter, wheel []byte) { whole(w, bytes.ToUpper(wheel)) },
-		"503":      func(w http.ResponseWriter, _ []byte) { w.WriteHeader(http.StatusServiceUnavailable) },
+	wheel := newIndex(t).wheels[wheelName]
+	for says, handler := range map[string]http.HandlerFunc{
+		"stopped after 20 of": cut(20, whole(wheel)),
+		"checksum is":         whole(bytes.ToUpper(wheel)),
+		"not the pinned":      whole(append(slices.Clone(wheel), 0)),
+		"SHA-256":             whole([]byte("Please sign in.")),
+		"503":                 status(http.StatusServiceUnavailable),
+		`"br"`:                whole([]byte("unreadable"), "Content-Encoding", "br"),
 	} {
-		release, _ := serve(t, false, send)
-		err := Run(t.Context(), release, Options{})
-		if entries, _ := cached(t, release); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") || entries != 0 {
-			t.Errorf("error %v with %d entries in the cache; want %q and none", err, entries, want)
+		f := newIndex(t)
+		f.script(wheelPath, times(100, handler)...)
+		if f.mustFail(t, says); f.cache() != nil {
+			t.Errorf("%s: the cache holds %q", says, f.cache())
 		}
 	}
 }
 
 func TestADamagedPluginIsReplacedFromAFile(t *testing.T) {
-	release, wheel := serve(t, false, whole)
-	dir, _ := release.Dir()
+	f := newIndex(t)
+	f.mustInstall(t, Options{})
+	dir, _ := f.release.Dir()
 	from := filepath.Join(t.TempDir(), "any-name.whl")
-	if Run(t.Context(), release, Options{}) != nil || os.WriteFile(from, wheel, 0o600) != nil || os.Truncate(filepath.Join(dir, release.Library), 3) != nil {
+	if os.WriteFile(from, f.wheels[wheelName][1:], 0o600) != nil || os.Truncate(filepath.Join(dir, f.release.Library), 3) != nil {
 		t.Fatal("the set-up failed")
 	}
-	if Intact(release) {
-		t.Error("a cut plugin counts as intact")
-	}
 	t.Setenv("PIP_INDEX_URL", "://")
-	if err := Run(t.Context(), release, Options{From: from}); err != nil || !Intact(release) {
-		t.Errorf("not repaired: %v", err)
+	if Run(t.Context(), f.release, Options{From: from}) == nil || Intact(f.release) {
+		t.Error("a wrong wheel was taken, or a cut plugin counts as intact")
 	}
+	if err := os.WriteFile(from, f.wheels[wheelName], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f.mustInstall(t, Options{From: from})
+}
+
+// failAtSecondWheel returns the path of the first, which is kept.
+func failAtSecondWheel(t *testing.T) (f *fakeIndex, kept string) {
+	t.Helper()
+	f = newIndex(t, secondName)
+	f.script(secondPath, status(http.StatusNotFound))
+	if f.mustFail(t, "404"); len(f.cache()) != 1 {
+		t.Fatalf("the cache holds %q; want the first wheel", f.cache())
+	}
+	return f, f.cache()[0]
+}
+
+func TestAFinishedWheelIsNotFetchedAgain(t *testing.T) {
+	f, _ := failAtSecondWheel(t)
+	var progress []int64
+	f.mustInstall(t, Options{Progress: func(bytes int64) { progress = append(progress, bytes) }})
+	if f.count(pagePath) != 1 || f.count(wheelPath) != 1 {
+		t.Errorf("its page was fetched %d times, and the wheel %d", f.count(pagePath), f.count(wheelPath))
+	}
+	if progress[0] != f.release.Wheels[0].Size || !slices.IsSorted(progress) || slices.Max(progress) != f.release.Size() {
+		t.Errorf("progress %v of %d", progress, f.release.Size())
+	}
+}
+
+func TestAKeptWheelIsCheckedAgain(t *testing.T) {
+	f, kept := failAtSecondWheel(t)
+	if err := os.WriteFile(kept, f.wheels[secondName], 0o600); err != nil { // A sound archive, but not the pinned one.
+		t.Fatal(err)
+	}
+	if f.mustInstall(t, Options{}); f.count(wheelPath) != 2 {
+		t.Errorf("the wheel was fetched %d times, want 2", f.count(wheelPath))
+	}
+}
+
+func TestAFolderNeedsOnlyTheWheelsThatWereNotKept(t *testing.T) {
+	f, _ := failAtSecondWheel(t)
+	folder := t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, secondName), f.wheels[secondName], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f.mustInstall(t, Options{From: folder})
+}
+
+func TestAnotherInstallMayRemoveAWheelThatIsInUse(t *testing.T) {
+	f, _ := failAtSecondWheel(t)
+	other := sync.OnceValue(func() error { return Run(t.Context(), f.release, Options{}) })
+	f.mustInstall(t, Options{Progress: func(int64) { // First called between checking the kept wheel and unpacking it.
+		if err := other(); err != nil {
+			t.Error(err)
+		}
+	}})
+}
+
+func TestAFailureAfterAnotherInstallSucceededKeepsNoWheel(t *testing.T) {
+	f := newIndex(t, secondName)
+	f.script(wheelPath, func(w http.ResponseWriter, r *http.Request) {
+		if err := Run(r.Context(), f.release, Options{}); err != nil {
+			t.Error(err)
+		}
+		f.script(secondPath, status(http.StatusNotFound))
+		f.serveUsually(w, r)
+	})
+	if Run(t.Context(), f.release, Options{}) == nil {
+		t.Error("the install did not fail")
+	}
+	f.mustHoldOnlyThePlugin(t)
 }

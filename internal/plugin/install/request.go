@@ -1,0 +1,116 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// patience is how long a server may send nothing. A mirror may fetch a whole wheel before it answers.
+var patience = 3 * time.Minute
+
+// get makes one request, and follows its redirects. A failure that may pass is a [*transientError].
+func (x index) get(ctx context.Context, address *url.URL, header http.Header) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	body := &watchedBody{cancel: cancel, stall: time.AfterFunc(patience, func() { cancel(errors.New("the server stopped sending")) })}
+	request := (&http.Request{Method: http.MethodGet, URL: address, Header: header}).WithContext(ctx)
+	response, err := (&http.Client{Transport: logins{address, x.address}}).Do(request)
+	if err != nil {
+		body.release()
+		// The outer error quotes the address, which can hold a token.
+		return nil, fmt.Errorf("cannot reach %s (%w)", address.Host, errors.Unwrap(err))
+	}
+	body.source, response.Body = response.Body, body
+	return response, nil
+}
+
+// refusal describes a response that is not the one asked for.
+func refusal(response *http.Response) error {
+	code := response.StatusCode
+	err := fmt.Errorf("%s answers %d %s", response.Request.URL.Host, code, http.StatusText(code))
+	switch {
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return fmt.Errorf("%w (a user and password in PIP_INDEX_URL go only to its own scheme, host and port)", err)
+	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code >= 500 && code != http.StatusNotImplemented:
+		return &transientError{error: err, wait: retryAfter(response.Header)}
+	}
+	return err
+}
+
+// logins is a transport that gives each request, redirected or not, the user and password of the
+// first of its addresses that has the same origin.
+type logins []*url.URL
+
+func (l logins) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !isWeb(request.URL) {
+		return nil, errors.New("it points to something that is not an http or https address")
+	}
+	request = request.Clone(request.Context())
+	request.Header.Del("Referer") // The path or query of the last address can hold a token.
+	for _, known := range l {
+		if known.User != nil && request.URL.User == nil && origin(known) == origin(request.URL) {
+			password, _ := known.User.Password()
+			request.SetBasicAuth(known.User.Username(), password)
+			break
+		}
+	}
+	response, err := http.DefaultTransport.RoundTrip(request) // It honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+	if err != nil {
+		if isLasting(err) {
+			return nil, err
+		}
+		return nil, &transientError{error: err}
+	}
+	if _, err := url.Parse(response.Header.Get("Location")); err != nil && response.StatusCode/100 == 3 {
+		_ = response.Body.Close()
+		return nil, errors.New("it redirects to a malformed address") // The client's own error would quote it.
+	}
+	return response, nil
+}
+
+// isLasting reports whether a failure to connect is one of configuration, which another try cannot mend.
+func isLasting(err error) bool {
+	lookup, ok := errors.AsType[*net.DNSError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	return ok && lookup.IsNotFound || untrusted || notTLS
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+func isWeb(address *url.URL) bool { return defaultPorts[address.Scheme] != "" && address.Host != "" }
+
+// origin is the scheme, host and port, in one spelling.
+func origin(address *url.URL) string {
+	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), cmp.Or(address.Port(), defaultPorts[address.Scheme]))
+}
+
+// A watchedBody ends its request if no bytes arrive for too long.
+type watchedBody struct {
+	source io.ReadCloser
+	stall  *time.Timer
+	cancel context.CancelCauseFunc
+}
+
+func (w *watchedBody) Read(p []byte) (int, error) {
+	w.stall.Reset(patience)
+	return w.source.Read(p)
+}
+
+func (w *watchedBody) Close() error {
+	defer w.release()
+	return w.source.Close()
+}
+
+func (w *watchedBody) release() {
+	w.stall.Stop()
+	w.cancel(nil)
+}
