@@ -10,8 +10,11 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/term"
+
 	"github.com/glmx/glmx/internal/atomicfile"
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/layout"
 )
 
 type jsonFlag struct {
@@ -19,22 +22,51 @@ type jsonFlag struct {
 }
 
 // print writes a result as JSON, or as the text that describe gives.
-func (f jsonFlag) print(c *console, result any, describe func() string) (err error) {
-	if c.progress.clear(); f.JSON {
-		encoder := json.NewEncoder(c.out)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(result)
-	}
-	_, err = io.WriteString(c.out, describe())
-	return err
+func (f jsonFlag) print(c *console, result any, describe func() string) error {
+	c.progress.clear()
+	return c.write("", func(w io.Writer) error {
+		if f.JSON {
+			encoder := json.NewEncoder(w)
+			encoder.SetEscapeHTML(false)
+			return encoder.Encode(result)
+		}
+		_, err := io.WriteString(w, describe())
+		return err
+	})
 }
 
 // write goes to the file at path, by rename, or to standard output if there is no path.
+// A terminal gets control characters spelt out, and anything else the exact bytes.
 func (c *console) write(path string, write func(io.Writer) error) error {
-	if path == "" || path == "-" {
+	plainly := func(w io.Writer) error { return layout.WritePlain(w, write) }
+	standard := path == "" || path == "-"
+	switch {
+	case standard && isTerminal(c.out):
+		return plainly(c.out)
+	case standard:
 		return write(c.out)
+	case namesTerminal(path):
+		return atomicfile.Write(path, plainly)
 	}
 	return atomicfile.Write(path, write)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// namesTerminal is for such paths as /dev/tty and /dev/stdout.
+func namesTerminal(path string) bool {
+	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return false // Opening a named pipe twice would end its reader's input.
+	}
+	device, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return false
+	}
+	defer device.Close()
+	return isTerminal(device)
 }
 
 // checkOutput refuses, before any long work, an output that cannot be written or is one of the inputs.

@@ -3,10 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/train"
@@ -21,7 +18,7 @@ type progressLine struct {
 
 func newProgressLine(w io.Writer) *progressLine {
 	p := &progressLine{next: time.Now().Add(700 * time.Millisecond)} // Quick work needs none.
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if isTerminal(w) {
 		p.terminal = w
 	}
 	return p
