@@ -69,6 +69,31 @@ func TestShardsAndStateInAnObjectStore(t *testing.T) {
 	fartest.Same(t, want.Model, got.Model)
 }
 
+func TestWorkersAgreeOnWhatTheFilesMean(t *testing.T) {
+	spellings := t.TempDir()
+	for name, text := range map[string]string{"a.csv": "x,g\n1,1\n2,2\n4,1\n9,2\n", "b.csv": "x,g\n3,1.0\n7,2.0\n5,.\n6,2.0\n"} {
+		if err := os.WriteFile(filepath.Join(spellings, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for formula, files := range map[string]table.Source{
+		"x ~ factor(g)": table.CSV{Path: spellings},
+		"x ~ 1":         parquet.File{Path: "../table/parquet/testdata/delta", Missing: []string{"3"}},
+	} {
+		config := train.Config{Formula: formula, Family: family.Gaussian("")}
+		want, wantErr := train.Fit(t.Context(), files, config)
+		got, err := train.Fit(t.Context(), Source{Files: files}, config)
+		if err != nil || wantErr != nil {
+			t.Fatal(err, wantErr)
+		}
+		fartest.Same(t, want.Model, got.Model)
+	}
+	_, err := train.Fit(t.Context(), Source{Files: parquet.File{Path: "../table/parquet/testdata/delta/*/*.parquet"}}, train.Config{Formula: "x ~ 1"})
+	if err == nil || !strings.Contains(err.Error(), "Delta Lake") {
+		t.Errorf("a pattern within a Delta Lake table: error %v", err)
+	}
+}
+
 func saved(t *testing.T, state string) map[string]os.FileInfo {
 	t.Helper()
 	paths, _ := filepath.Glob(filepath.Join(state, "*.pass"))

@@ -35,3 +35,17 @@ func TestAFolderOfCSVFiles(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestFolderNamesAreUnescaped(t *testing.T) {
+	folder := t.TempDir()
+	for _, value := range []string{"NA", "__HIVE_DEFAULT_PARTITION__", "a%2Fb", "none", "x%"} {
+		part := filepath.Join(folder, "home%20land="+value)
+		if os.Mkdir(part, 0o700) != nil || os.WriteFile(filepath.Join(part, "a.csv"), []byte("x\n1\n"), 0o600) != nil {
+			t.Fatal("cannot write ", part)
+		}
+	}
+	got, err := tabletest.Describe(t.Context(), table.CSV{Path: folder, Missing: []string{"none"}}, "home land")
+	if got != `home land: "NA" "" "a/b" "" "x%"` {
+		t.Errorf("%s (%v)", got, err)
+	}
+}

@@ -5,16 +5,21 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/table/internal/tabletest"
 )
@@ -35,6 +40,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	_, _ = w.Write([]byte(clean))
 	_ = w.Close()
 	encoder, _ := zstd.NewWriter(nil)
+	bzip2, _ := os.ReadFile("testdata/rows.csv.bz2") // In two streams, as pbzip2 writes.
+	xz, _ := os.ReadFile("testdata/rows.csv.xz")
 	for name, c := range map[string]struct {
 		text    string
 		options table.CSV
@@ -46,6 +53,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":            {text: utf16},
 		"gzip":              {text: zipped.String()},
 		"zstd":              {text: string(encoder.EncodeAll([]byte(clean), nil))},
+		"bzip2":             {text: string(bzip2)},
+		"xz":                {text: string(xz)},
+		"two indexes":       {text: ",,x,g,y\n0,0,1.5,a,0\n0,1,-2000,b c,1\n1,0,,é,1\n1,1,0.25,,0\n"},
+		"Stata's dot":       {text: strings.Replace(clean, "\n,", "\n.,", 1)},
+		"SAS's special gap": {text: strings.Replace(clean, "\n,", "\n.Z,", 1)},
+		"a code, respelt":   {strings.Replace(clean, "\n,", "\n-999.0,", 1), table.CSV{Missing: []string{"-999"}}},
+		"notes at the end":  {clean + "Total,,2\n,,\n\"Source:\nus\"\n\"\",\"\",\"\"\n\n", table.CSV{SkipLast: 2}},
 		"tabs":              {text: strings.ReplaceAll(clean, ",", "\t")},
 		"padded":            {text: strings.ReplaceAll(clean, ",", "  ,\u00a0")},
 		"a separator hint":  {text: "sep=|\n" + strings.ReplaceAll(clean, ",", "|")},
@@ -83,6 +97,11 @@ func TestDoubtfulFilesNameTheCause(t *testing.T) {
 		"1,0\n2,1\n":                          {"line 1", "--no-header"},
 		"x\x00,\x00y\x00\n\x00":               {"--encoding"},
 		"\x1f\x8b\x08\x00\x00\x00":            {"cut short"},
+		"\xfd7zXZ\x00\x00":                    {"cut short"},
+		"PK\x03\x04\x00":                      {"zip archive"},
+		"PAR1\x15\x00":                        {"--format parquet"},
+		long + `1,"5\" pipe"`:                 {"line 400002", "--backslash"},
+		long + "Total,1\n":                    {"line 400002", "--skip-last 1"},
 		"\n\n":                                {"empty"},
 		strings.Repeat("x", 65<<20):           {"limit"},
 		strings.Repeat("x,", 1_000_001) + "x": {"limit"},
@@ -91,6 +110,58 @@ func TestDoubtfulFilesNameTheCause(t *testing.T) {
 		for _, want := range wants {
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%q: error %v lacks %q", text[max(0, len(text)-30):], err, want)
+			}
+		}
+	}
+}
+
+func TestQuotesAndBackslashes(t *testing.T) {
+	for text, want := range map[string]string{
+		`"15\" screen";1` + "\n" + `"a;\\";2` + "\n" + `"";3`: `g: "15\" screen" "a;\\" ""; y: 1 2 3`,
+		`"15\"";1` + "\n" + `C:\dir;2`:                        `g: "15\"" "C:\\dir"; y: 1 2`,
+		`"C:\";1` + "\n" + `"\\host ""a""";2`:                 `g: "C:\\" "\\\\host \"a\""; y: 1 2`,
+	} {
+		if got, err := tabletest.Describe(t.Context(), csvOf("g;y\n"+text, table.CSV{})); got != want {
+			t.Errorf("%s: %s (%v)", text, got, err)
+		}
+	}
+	const rows = 200_000
+	got, err := tabletest.Describe(t.Context(), csvOf("g,y\n"+strings.Repeat("\"\\\"\n\\\",\",0\n", rows), table.CSV{}), "g")
+	if got != "g:"+strings.Repeat(` "\"\n\","`, rows) {
+		t.Errorf("across pieces: %.50s (%v)", got, err)
+	}
+}
+
+func TestGapsAmongLevels(t *testing.T) {
+	const text = "code,country,file,size\n1,NA,.a,NA\n.,US,.c,2\n.b,null,.,3\n2,,.c,5\n"
+	for want, options := range map[string]table.CSV{
+		`code: "1" "" "" "2"; country: "" "US" "" ""; file: ".a" ".c" "." ".c"`:  {},
+		`code: "1" "." "" "2"; country: "NA" "US" "" ""; file: "" ".c" "." ".c"`: {NotMissing: []string{"NA", "."}, Missing: []string{".a"}},
+	} {
+		if got, err := tabletest.Describe(t.Context(), tabletest.AsLevels(csvOf(text, options)), "code", "country", "file"); got != want {
+			t.Errorf("%s (%v)", got, err)
+		}
+	}
+	got, err := tabletest.Describe(t.Context(), csvOf(text, table.CSV{NotMissing: []string{"NA"}}), "file", "size")
+	if got != `file: ".a" ".c" "." ".c"; size: NaN 2 3 5` {
+		t.Errorf("%s (%v)", got, err)
+	}
+}
+
+func TestAFileThatChangesDuringTheReadIsAnError(t *testing.T) {
+	for name, text := range map[string]string{"t.csv": "x,y\n" + strings.Repeat("1.25,0\n", 1_000_000), "t": strings.Repeat("1 2:3\n", 1_000_000)} {
+		for _, size := range []int{len(text) - 42, len(text) - 3, len(text)} {
+			path := filepath.Join(t.TempDir(), name)
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			reader, err := table.CSV{Path: path}.Open(t.Context())
+			if err != nil || os.Truncate(path, int64(size)) != nil || os.Chtimes(path, time.Time{}, time.Unix(1e9, 0)) != nil {
+				t.Fatal("the set-up failed: ", err)
+			}
+			err = reader.Scan(t.Context(), table.Query{}, func(*table.Chunk) (func() error, error) { return nil, nil })
+			if !errors.Is(errors.Join(err, reader.Close()), watch.ErrChanged) {
+				t.Errorf("%s cut to %d bytes: error %v", name, size, err)
 			}
 		}
 	}
@@ -121,6 +192,9 @@ func TestLIBSVM(t *testing.T) {
 	if want := "label: 1 -1 0; sparse: [0 7]=[1 -25] []=[] [3]=[0.5]"; got != want {
 		t.Errorf("%s (%v)", got, err)
 	}
+	if got, err := tabletest.Describe(t.Context(), csvOf("-1 \n+1 3:1 11:1 \n", table.CSV{})); got != "label: -1 1; sparse: []=[] [3 11]=[1 1]" {
+		t.Errorf("under another name: %s (%v)", got, err)
+	}
 	for _, bad := range []string{"1 1:2\nyes 1:2", "1 1:2\n1 a:2", "1 1:2\n1 1:nan", "1 1:2\n1 99999999999:1", "1 1:2\n1 3:"} {
 		if _, err := tabletest.Describe(t.Context(), table.LIBSVM{Reader: strings.NewReader(bad)}); err == nil || !strings.Contains(err.Error(), "line 2") {
 			t.Errorf("%q: error %v", bad, err)
@@ -134,7 +208,7 @@ func FuzzText(f *testing.F) {
 		f.Add(seed, false)
 	}
 	f.Fuzz(func(t *testing.T, text string, noHeader bool) {
-		for _, source := range []table.Source{csvOf(text, table.CSV{NoHeader: noHeader}), table.LIBSVM{Reader: strings.NewReader(text)}} {
+		for _, source := range []table.Source{csvOf(text, table.CSV{NoHeader: noHeader}), csvOf(text, table.CSV{Backslash: noHeader, SkipLast: 2}), table.LIBSVM{Reader: strings.NewReader(text)}} {
 			if _, err := tabletest.Describe(t.Context(), source); err != nil && strings.HasPrefix(err.Error(), "runtime error") {
 				t.Fatal(err)
 			}

@@ -80,7 +80,7 @@ func sumPresent(numbers []float64) (sum float64) {
 // areInLastRow reports whether every number in the last row is the sum of its column, and that is
 // too unlikely to be chance. Under subtotals, a grand total is half the sum.
 func (t *totals) areInLastRow() bool {
-	above, tooUnlikely, leastAbove := t.rows-1, 1e-5, 3
+	above, tooUnlikely, leastAbove := t.rows-1, 1e-4, 3
 	if t.last.saysTotal {
 		tooUnlikely, leastAbove = 0.1, 2
 	}

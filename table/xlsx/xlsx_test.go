@@ -38,7 +38,7 @@ func writeBook(dir string, sheets ...string) string {
 
 func TestCellsAreReadAsStored(t *testing.T) {
 	got, err := tabletest.Describe(t.Context(), xlsx.File{Path: writeBook(t.TempDir(), "data")})
-	if !strings.HasPrefix(got, `share: 0.12345 1e-09; ok: "TRUE" "FALSE"; day: "`) || !strings.HasSuffix(got, `note: "a, b" ""`) {
+	if got != `share: 0.12345 1e-09; ok: "TRUE" "FALSE"; day: "2024-02-29" ""; note: "a, b" ""` {
 		t.Errorf("%s (%v)", got, err)
 	}
 }
