@@ -132,7 +132,7 @@ func readActions(path string) (actions []action, err error) {
 	}
 	for lines := json.NewDecoder(bytes.NewReader(content)); ; {
 		var a action
-		if err := lines.Decode(&a); err == io.EOF { //nolint:errorlint // A line that is cut short gives another error.
+		if err := lines.Decode(&a); err == io.EOF {
 			return actions, nil
 		} else if err != nil {
 			return nil, err
