@@ -25,6 +25,8 @@ type Model struct {
 
 	// Inputs are the raw values that scoring takes, in order.
 	Inputs []term.Input `json:"inputs"`
+	// Missing are the further texts and numbers that marked a gap in the fit's file. Package score heeds them in any file.
+	Missing []string `json:"missing,omitempty"`
 	// Raw is set in a model of table.Slices whose rows are not just the inputs. Scoring then takes those rows.
 	Raw *RawRow `json:"raw,omitempty"`
 	// Sparse says that the model was fitted on sparse rows. Its inputs are named by their indices,

@@ -64,7 +64,7 @@ func open(ctx context.Context, m *model.Model, source table.Source, options Opti
 	if !(options.Threshold >= 0 && options.Threshold <= 1 && options.Level >= 0 && options.Level < 1) {
 		return nil, errors.New("the threshold and the level must be between 0 and 1")
 	}
-	reader, err := source.Open(ctx)
+	reader, err := load.AsFitted(source, m).Open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -77,19 +77,14 @@ func open(ctx context.Context, m *model.Model, source table.Source, options Opti
 
 func (s *scanner) request() error {
 	m := s.model
-	s.Query.NotMissing = map[string][]string{}
 	if s.Header.Sparse > 0 {
 		s.sparse, s.inputOf = len(m.Inputs), make(map[int32]int, len(m.Inputs))
 		if m.Sparse {
 			s.sparse = len(m.Terms)
 		}
 	}
-	if len(m.Response.Columns) > 0 {
-		s.keepLevels(m.Response.Columns[0], m.Classes)
-	}
 	for i, input := range m.Inputs {
 		if i >= s.sparse {
-			s.keepLevels(input.Name, slices.Concat(input.Levels, input.Separated))
 			k, err := s.Request(input.Name, input.Categorical())
 			if s.requests = append(s.requests, k); err != nil {
 				return fmt.Errorf("the model needs the column %s: %w", words.Quote(input.Name), err)
@@ -101,17 +96,6 @@ func (s *scanner) request() error {
 		}
 	}
 	return nil
-}
-
-// keepLevels has a text such as NA read as a level, if it was one in the fit.
-func (s *scanner) keepLevels(column string, levels []string) {
-	at, err := s.Header.Find(column)
-	for _, level := range levels {
-		if err == nil && cell.MissingNumber(level) {
-			name := s.Header.Columns[at].Name
-			s.Query.NotMissing[name] = append(s.Query.NotMissing[name], level)
-		}
-	}
 }
 
 // A batch is the inputs of a chunk's rows, by input, and their linear predictors, by output.
@@ -237,7 +221,10 @@ func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) 
 		indexOf, separated := []float64{math.NaN()}, term.IndexLevels(input.Separated)
 		for _, level := range values.Levels {
 			index, seen := s.model.Level(j, level)
-			if !seen {
+			if !seen && cell.GapCode(level) && cell.Numeric(input.Levels[0]) { // These few rows may have had no number to show that.
+				indexOf = append(indexOf, math.NaN())
+				continue
+			} else if !seen {
 				index = unseenLevel
 				if _, dropped := separated.Find(level); dropped {
 					index = separatedLevel

@@ -29,8 +29,8 @@ type CSV struct {
 	Missing    []string // Further texts and numbers that mark a gap.
 	NotMissing []string // Texts, such as NA, that are levels although they usually mark a gap.
 
-	SkipLast int  // So many rows at the end, not counting empty ones, are totals or notes.
-	KeepLast bool // The last row is data, even if it is the sum of the others. Otherwise that is an error.
+	SkipLast   int  // So many rows at the end, not counting empty ones, are totals or notes.
+	KeepTotals bool // A row that is the sum of the others is data. Otherwise that is an error.
 }
 
 // maxSkipLast bounds the text that is held back in case it is the end.
@@ -39,10 +39,11 @@ const maxSkipLast = 1000
 type csvReader struct {
 	*textStream
 	dialect
-	options CSV
-	missing cell.Texts
-	header  Header
-	width   int // The cells that a record must have; empty ones may follow.
+	options   CSV
+	missing   cell.Texts
+	header    Header
+	width     int // The cells that a record must have; empty ones may follow.
+	firstLine int // After the header.
 }
 
 // Open implements [Source].
@@ -75,11 +76,10 @@ func (c CSV) Open(ctx context.Context) (Reader, error) {
 		_ = r.Close() // The first error is the one to report.
 		return nil, cmp.Or(r.watch.Check(), err)
 	}
-	missing := slices.Clone(c.Missing)
 	for _, text := range c.Missing {
-		missing = append(missing, r.withPoint(text))
+		r.header.Missing = append(r.header.Missing, r.withPoint(text))
 	}
-	r.missing, r.header.Files = cell.NewTexts(missing), r.files()
+	r.header.Files = r.files()
 	return r, nil
 }
 
@@ -101,12 +101,13 @@ func (r *csvReader) Header() *Header { return &r.header }
 func (r *csvReader) Scan(ctx context.Context, query Query, visit Visitor) error {
 	size := min(max(pieceBytes, 1024*len(r.header.Columns)), 16*pieceBytes)
 	parsers := make([]*csvParser, parallel.Cores())
+	r.missing = cell.NewTexts(slices.Concat(r.options.Missing, r.header.Missing, query.Missing))
 	small := r.ended
 	if small {
 		parsers, size = parsers[:1], 0
 	}
 	var totals *totals
-	if !r.options.KeepLast && !query.EveryRow { // A prediction for a row of totals does no harm.
+	if !r.options.KeepTotals && !query.EveryRow { // A prediction for a row of totals does no harm.
 		totals = newTotals(len(r.header.Columns))
 	}
 	data := func(records []byte) []byte { return r.withoutLast(records, r.options.SkipLast) }
@@ -121,9 +122,8 @@ func (r *csvReader) Scan(ctx context.Context, query Query, visit Visitor) error 
 		}
 		return func() (*Chunk, error) { return parser.parse(p) }, err
 	}, visit)
-	if err == nil && totals != nil && totals.areInLastRow() {
-		err = fmt.Errorf("%s looks like a row of totals, since each of its numbers adds up the rows above; "+
-			"pass --skip-last %d to leave it out, or --keep-last if it is data", r.place(totals.last.line), r.options.SkipLast+totals.last.fromEnd)
+	if err == nil && totals != nil {
+		err = totals.check(r.place, r.options.SkipLast)
 	}
 	return cmp.Or(r.watch.Check(), err)
 }

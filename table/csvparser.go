@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/words"
@@ -17,6 +18,7 @@ type csvParser struct {
 	query  Query
 	totals *totals // Nil if none are looked for.
 	buffer []byte
+	starts []int // Of each row in the piece.
 
 	numbers    [][]float64 // Nil where not wanted,
 	levels     []*Values   // as here.
@@ -65,6 +67,7 @@ func (p *csvParser) parse(piece piece) (*Chunk, error) {
 				return nil, err
 			}
 			lines.add(rows, line)
+			p.starts = append(p.starts[:rows], at)
 			rows++
 		}
 		if emptyCells == 0 {
@@ -106,26 +109,41 @@ func (p *csvParser) makeRoom(rows int) {
 	}
 }
 
-// addToTotals takes the last row that has a number as the one that may be totals: notes can follow it.
+// addToTotals passes on a piece's first row and its last few, among those that have a number.
 func (p *csvParser) addToTotals(text []byte, rows int, lines lineMap) {
-	hasNumber := func(row int) bool {
-		return slices.ContainsFunc(p.numbers, func(column []float64) bool { return column != nil && !math.IsNaN(column[row]) })
+	var edges []edgeRow
+	take := func(row int) {
+		if slices.ContainsFunc(p.numbers, func(column []float64) bool { return column != nil && !math.IsNaN(column[row]) }) {
+			edge := p.edgeRow(text, row)
+			edge.line, edge.fromEnd = lines.line(row), rows-row
+			edges = append(edges, edge)
+		}
 	}
-	row := rows - 1
-	for row >= 0 && !hasNumber(row) {
-		row--
+	first, end := 0, rows
+	for ; first < end && edges == nil; first++ {
+		take(first)
 	}
-	if row < 0 {
-		return
+	for ; first < end && len(edges) <= tailRows; end-- {
+		take(end - 1)
 	}
-	last := lastRow{line: lines.line(row), fromEnd: rows - row}
-	last.hasGap = slices.ContainsFunc(p.query.Columns, func(r Request) bool {
-		return r.Text && p.levels[r.Column].Codes[row] < 0 || !r.Text && math.IsNaN(p.numbers[r.Column][row])
+	p.totals.add(edges, p.numbers, first, end)
+}
+
+func (p *csvParser) edgeRow(text []byte, row int) edgeRow {
+	edge := edgeRow{numbers: slices.Repeat([]float64{math.NaN()}, len(p.numbers))}
+	for j, column := range p.numbers {
+		if column != nil {
+			edge.numbers[j] = column[row]
+		}
+	}
+	edge.hasGap = slices.ContainsFunc(p.query.Columns, func(r Request) bool {
+		return r.Text && p.levels[r.Column].Codes[row] < 0 || !r.Text && math.IsNaN(edge.numbers[r.Column])
 	})
-	if rows <= fewRows {
-		last.saysTotal = totalWord.Match(text[len(p.withoutLast(text, last.fromEnd)):])
-	}
-	p.totals.add(p.numbers, row, last)
+	cells, _, _ := p.record(text, p.starts[row]) // It has been parsed once.
+	edge.saysTotal = slices.ContainsFunc(cells, func(text string) bool {
+		return strings.Trim(text, "0123456789.-") != "" && totalWord.MatchString(text) // Most cells are numbers, and the pattern is slow.
+	})
+	return edge
 }
 
 func (p *csvParser) parseRecord(text []byte, at, row, line int) (next int, err error) {
@@ -173,7 +191,8 @@ func (p *csvParser) store(value string, j, row, line int) error {
 		return nil
 	}
 	if value == sheet.Uncalculated && (p.levels[j] != nil || !p.unasked[j]) {
-		return fmt.Errorf("%s: column %s has a formula that was never calculated; open the workbook in a spreadsheet, recalculate, and save it",
+		return fmt.Errorf("%s: column %s has a formula that was never calculated; open the workbook in a spreadsheet, "+
+			"recalculate it (in LibreOffice, with Recalculate Hard), and save it",
 			p.place(line), words.Quote(p.header.Columns[j].Name))
 	}
 	if p.missing.Has(value) {
@@ -192,12 +211,20 @@ func (p *csvParser) store(value string, j, row, line int) error {
 		}
 	}
 	if !ok && !p.unasked[j] {
-		return notNumber(p.place(line), p.header.Columns[j].Name, value)
+		return p.notNumber(value, j, line)
 	} else if !ok {
 		number = math.NaN()
 	}
 	p.numbers[j][row] = number
 	return nil
+}
+
+func (p *csvParser) notNumber(value string, j, line int) error {
+	err := notNumber(p.place(line), p.header.Columns[j].Name, value)
+	if line == p.firstLine && !cell.Numeric(value) {
+		return fmt.Errorf("%w; or, if this row goes on with the header, leave one row of names", err)
+	}
+	return err
 }
 
 // code takes a dot for a gap among numbers, also when those are read as levels. Among labels it may be data.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/glmx/glmx/internal/compressed"
 )
@@ -16,27 +18,52 @@ import (
 // and are not hidden. Open returns the source for the file at a path.
 func Folder(root string, extensions []string, open func(path string) Source) (Parts, error) {
 	parts := Parts{Name: root}
-	err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+	var visit fs.WalkDirFunc
+	visit = func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == "." {
 			return err
 		}
 		name := entry.Name()
-		hidden := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
-		if entry.IsDir() && hidden {
+		if lake := lakeOf(name); lake != "" {
+			return fmt.Errorf("%s belongs to %s, whose files may include deleted rows; "+
+				"give a Delta Lake table's own folder, or export the rows as plain Parquet", filepath.Join(root, path), lake)
+		}
+		if hidden := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "="); hidden && entry.IsDir() {
 			return fs.SkipDir
-		} else if hidden || entry.IsDir() || !slices.Contains(extensions, compressed.Extension(name)) {
+		} else if hidden || entry.IsDir() {
 			return nil
 		}
 		info, err := os.Stat(filepath.Join(root, path))
-		if err == nil {
+		switch {
+		case err == nil && info.IsDir(): // A link, which a walk follows only at its root.
+			return fs.WalkDir(os.DirFS(root), path, visit)
+		case errors.Is(err, syscall.ELOOP):
+			return err
+		case !slices.Contains(extensions, compressed.Extension(name)):
+			return nil
+		case err == nil:
 			parts.Files = append(parts.Files, Part{path, info.Size(), open(filepath.Join(root, path)), partitionOf(path)})
 		}
 		return err
-	})
+	}
+	err := fs.WalkDir(os.DirFS(root), ".", visit)
 	if err == nil && parts.Files == nil {
 		err = fmt.Errorf("the folder %s holds no %s files; see --format", root, extensions[0])
 	}
 	return parts, err
+}
+
+// lakeOf names the kind of table that keeps its log in a file or folder of that name, or returns "".
+func lakeOf(name string) string {
+	switch {
+	case name == "_delta_log":
+		return "a Delta Lake table"
+	case name == ".hoodie":
+		return "an Apache Hudi table"
+	case strings.HasSuffix(name, ".metadata.json"):
+		return "an Apache Iceberg table"
+	}
+	return ""
 }
 
 // partitionOf reads the folders called key=value in a path, as Hive escapes them.

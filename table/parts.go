@@ -145,7 +145,8 @@ func (r *partReader) Scan(ctx context.Context, query Query, visit Visitor) error
 
 // scan answers a query about the whole table's columns, numbering the part's rows from before.
 func (p Part) scan(ctx context.Context, reader Reader, whole *Header, query Query, before int, visit Visitor) (rows int, err error) {
-	header, partition, own := reader.Header(), p.partition(), query
+	header, partition, own := reader.Header(), maps.Clone(p.partition()), query
+	cell.NewTexts(query.Missing).Empty(partition)
 	own.Columns = nil
 	at := make([]int, len(query.Columns)) // In the part's own query; -1 for a column that it lacks.
 	for k, request := range query.Columns {

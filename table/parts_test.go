@@ -49,3 +49,13 @@ func TestFolderNamesAreUnescaped(t *testing.T) {
 		t.Errorf("%s (%v)", got, err)
 	}
 }
+
+func TestALinkedFolderIsPartOfTheTable(t *testing.T) {
+	folder, other := t.TempDir(), t.TempDir()
+	if os.WriteFile(filepath.Join(other, "a.csv"), []byte("x\n1\n"), 0o600) != nil || os.Symlink(other, filepath.Join(folder, "k=7")) != nil {
+		t.Skip("cannot make a link")
+	}
+	if got, err := tabletest.Describe(t.Context(), table.CSV{Path: folder}); got != "x: 1; k: 7" {
+		t.Errorf("%s (%v)", got, err)
+	}
+}

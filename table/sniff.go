@@ -74,6 +74,7 @@ func (r *csvReader) sniff() error {
 		return err
 	}
 	r.line, r.pending = lineAt(start), slices.Clone(r.pending[min(start, len(r.pending)):])
+	r.firstLine = r.line
 	return nil
 }
 

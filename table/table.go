@@ -37,6 +37,7 @@ type Header struct {
 	Columns []Column
 	Rows    int      // An estimate.
 	Files   []string // Those that it is read from.
+	Missing []string // The further marks of a gap that it was opened with.
 
 	// Target, Weights and Offset name the columns that have these roles unless a caller says otherwise.
 	Target, Weights, Offset string
@@ -109,6 +110,8 @@ type Query struct {
 	EveryRow bool
 	// ChunkRows, if not zero, is the most rows in a chunk, for a reader whose chunks could be very large.
 	ChunkRows int
+	// Missing are further texts and numbers that mark a gap in a file.
+	Missing []string
 	// NotMissing has, by the name of a column that is read as levels, texts such as NA that are levels there and not gaps.
 	NotMissing map[string][]string
 }

@@ -88,12 +88,16 @@ func (s *textStream) decompress(source *bufio.Reader) (io.Reader, error) {
 // otherFormats say what to do with a file that is taken for text, by its first bytes.
 var otherFormats = map[string]string{
 	"PAR1":             "Parquet; pass --format parquet, and give its path, with no compression around it",
-	"PK\x03\x04":       "a zip archive; unpack it or, if it is a workbook, pass --format xlsx",
+	"PK\x03\x04":       "a zip archive; unpack it or, if it is an xlsx workbook, give its path and --format xlsx",
 	"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password; save it as xlsx with none, or as CSV",
 	"<stata_dta>":      "Stata's own format; export it as CSV",
 }
 
 func (s *textStream) notText() error {
+	const tarMagicAt = 257
+	if bytes.HasPrefix(s.pending[min(len(s.pending), tarMagicAt):], []byte("ustar")) {
+		return fmt.Errorf("%s is not text, but a tar archive; unpack it, and give its file or its folder", s.name)
+	}
 	for magic, remedy := range otherFormats {
 		if bytes.HasPrefix(s.pending, []byte(magic)) {
 			return fmt.Errorf("%s is not text, but %s", s.name, remedy)

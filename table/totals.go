@@ -1,8 +1,11 @@
 package table
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -10,105 +13,160 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// totals adds up the numeric columns of a file, to tell whether its last row is their sums.
+// tailRows is how many rows at the end may be totals: a mean, a count or a note can follow those.
+const tailRows = 4
+
+// totals adds up the numeric columns of a file, to tell whether a row at one of its ends is their sums.
 type totals struct {
-	mu      sync.Mutex
+	mu     sync.Mutex
+	edges  []edgeRow // The first row that has a number and the last few, in order.
+	others summed
+}
+
+// summed is some rows, by column.
+type summed struct {
 	rows    int
-	columns []columnTotal
-	last    lastRow
+	sum     []float64
+	largest []float64 // In size, among some of them.
 }
 
-type columnTotal struct {
-	sum     float64 // Of all rows but the last.
-	largest float64 // In size, among some of those.
-	last    float64
-}
-
-// A lastRow is the last that has a number.
-type lastRow struct {
+type edgeRow struct {
+	numbers       []float64 // NaN where there is none.
 	line, fromEnd int
 	hasGap        bool // In a column that is used, so it does no harm.
 	saysTotal     bool
 }
 
-// fewRows is the most among which a row's numbers could need its label to show them to be totals.
-const fewRows = 100
-
 var totalWord = regexp.MustCompile(`(?i)\b(?:totals?|totale|totaal|sum|summe|summa|suma|somme|gesamt|insgesamt)\b|合計|合计|总计|итого`)
 
-func newTotals(columns int) *totals { return &totals{columns: make([]columnTotal, columns)} }
+func newTotals(columns int) *totals {
+	return &totals{others: summed{sum: make([]float64, columns), largest: make([]float64, columns)}}
+}
 
-// add takes a piece's columns, of which the given row is the last with a number. Pieces come in any order.
-func (t *totals) add(columns [][]float64, row int, last lastRow) {
+// add takes the edges of a piece, and the rows from first up to end that lie between them. Pieces come in any order.
+func (t *totals) add(edges []edgeRow, columns [][]float64, first, end int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	isLater := last.line > t.last.line
 	for j, numbers := range columns {
-		c := &t.columns[j]
-		if numbers == nil {
-			c.last = math.NaN()
-			continue
-		}
-		earlier := numbers[row]
-		if isLater {
-			earlier, c.last = c.last, earlier
-		}
-		c.sum += sumPresent(numbers[:row]) + sumPresent([]float64{earlier})
-		for _, x := range numbers[:min(row, fewRows)] {
-			if math.Abs(x) > c.largest {
-				c.largest = math.Abs(x)
-			}
+		if numbers != nil {
+			t.others.addColumn(j, numbers[first:end])
 		}
 	}
-	if t.rows += row + 1; isLater {
-		t.last = last
+	t.others.rows, t.edges = t.others.rows+end-first, append(t.edges, edges...)
+	slices.SortFunc(t.edges, func(a, b edgeRow) int { return cmp.Compare(a.line, b.line) })
+	if tail := len(t.edges) - tailRows; tail > 1 {
+		t.others, t.edges = t.others.with(t.edges[1:tail]), slices.Delete(t.edges, 1, tail)
 	}
 }
 
-func sumPresent(numbers []float64) (sum float64) {
+func (s *summed) addColumn(j int, numbers []float64) {
+	const enoughForScale = 100
+	for _, x := range numbers[:min(len(numbers), enoughForScale)] {
+		if math.Abs(x) > s.largest[j] {
+			s.largest[j] = math.Abs(x)
+		}
+	}
 	if quick := floats.Sum(numbers); !math.IsNaN(quick) {
-		return quick
+		s.sum[j] += quick
+		return
 	}
 	for _, x := range numbers {
 		if !math.IsNaN(x) {
-			sum += x
+			s.sum[j] += x
 		}
 	}
-	return sum
 }
 
-// areInLastRow reports whether every number in the last row is the sum of its column, and that is
-// too unlikely to be chance. Under subtotals, a grand total is half the sum.
-func (t *totals) areInLastRow() bool {
-	above, tooUnlikely, leastAbove := t.rows-1, 1e-4, 3
-	if t.last.saysTotal {
-		tooUnlikely, leastAbove = 0.1, 2
+func (s summed) with(rows []edgeRow) summed {
+	more := summed{s.rows + len(rows), slices.Clone(s.sum), slices.Clone(s.largest)}
+	for _, row := range rows {
+		for j := range row.numbers {
+			more.addColumn(j, row.numbers[j:j+1])
+		}
 	}
-	return !t.last.hasGap && above >= leastAbove && min(t.chance(1), t.chance(0.5)) < tooUnlikely
+	return more
 }
 
-// chance estimates how often a row of data would come as near to that share of the sums as the last
-// row does. It is 1 if some number is too far off to be a total.
-func (t *totals) chance(share float64) float64 {
-	above, chance := float64(t.rows-1), 1.0
-	for _, c := range t.columns {
-		if math.IsNaN(c.last) {
+// check refuses a row of totals. So many rows at the end were skipped already.
+func (t *totals) check(place func(line int) string, skipped int) error {
+	const ifData = "--keep-totals if it is data"
+	// The first subtotal also adds up the rows above it. A total that is repeated is half of them too, but follows at once.
+	total, grand := t.findInTail(1), t.findInTail(0.5)
+	if grand != nil && (total == nil || total.fromEnd != grand.fromEnd+1) {
+		return fmt.Errorf("%s looks like a grand total below subtotals, since it is half the sum of the rows above; remove all of those, or pass %s",
+			place(grand.line), ifData)
+	}
+	if total != nil {
+		return fmt.Errorf("%s looks like a row of totals, since it adds up the rows above; pass --skip-last %d to end the table before it, or %s",
+			place(total.line), skipped+total.fromEnd, ifData)
+	}
+	if len(t.edges) > 0 && t.edges[0].saysTotal && t.edges[0].addsUp(t.others.with(t.edges[1:]), 1) {
+		return fmt.Errorf("%s looks like a row of totals, since it adds up the rows below; remove it, or pass %s", place(t.edges[0].line), ifData)
+	}
+	return nil
+}
+
+// findInTail returns the first of the last rows that has that share of the sums above it, or nil.
+func (t *totals) findInTail(share float64) *edgeRow {
+	for i := 1; i < len(t.edges); i++ {
+		if row := &t.edges[i]; row.addsUp(t.others.with(t.edges[:i]), share) && (row.saysTotal || !t.endsDoubling()) {
+			return row
+		}
+	}
+	return nil
+}
+
+// endsDoubling reports whether some column doubles through the last rows, as doses do. Each is then about the sum of those before.
+func (t *totals) endsDoubling() bool {
+	for j := 0; len(t.edges) > tailRows && j < len(t.others.sum); j++ {
+		doubles := t.edges[1].numbers[j] != 0
+		for i := 2; doubles && i < len(t.edges); i++ {
+			doubles = t.edges[i].numbers[j] == 2*t.edges[i-1].numbers[j]
+		}
+		if doubles {
+			return true
+		}
+	}
+	return false
+}
+
+// addsUp reports whether the row has that share of the other rows' sums, in a way that is too unlikely to
+// be chance. It must have them in every column, or else clearly in two: the rest may be means or years.
+func (row edgeRow) addsUp(others summed, share float64) bool {
+	const decisive = 1e-3
+	tooUnlikely, leastOthers := 1e-4, 3
+	if row.saysTotal {
+		tooUnlikely, leastOthers = 0.1, 2
+	}
+	if row.hasGap || others.rows < leastOthers {
+		return false
+	}
+	chance, clearly, misses := 1.0, 0, 0
+	for j, x := range row.numbers {
+		if math.IsNaN(x) {
 			continue
 		}
-		sum, unit := share*c.sum, lastDigit(c.last)
-		miss, size := math.Abs(c.last-sum), math.Abs(sum)+c.largest
-		// A spreadsheet adds exact values and saves rounded ones: five standard deviations of that,
-		// unless it would swallow the sum, as with 0 and 1. Some programs add in single precision.
-		if tolerance := min(unit*(0.5+1.5*math.Sqrt(above)), size/20) + 1e-6*size; !(miss <= tolerance) {
-			return 1
-		}
-		if c.largest > 0 {
-			// Data lie anywhere within the others' range, and beyond it the more rarely, the more others there are.
-			beyond := math.Pow(min(1, c.largest/math.Abs(sum)), 1+math.Log2(above))
-			chance *= min(1, max(unit, 2*miss)/c.largest*beyond)
+		own, matches := chanceOfTotal(x, share*others.sum[j], others.largest[j], float64(others.rows))
+		if chance *= own; !matches {
+			misses++
+		} else if own < decisive {
+			clearly++
 		}
 	}
-	return chance
+	return misses == 0 && chance < tooUnlikely || clearly >= 2 && (row.saysTotal || clearly >= misses)
+}
+
+// chanceOfTotal reports whether x could be the sum of so many numbers, and estimates how often data would come as near.
+func chanceOfTotal(x, sum, largest, count float64) (chance float64, matches bool) {
+	unit, miss, size := lastDigit(x), math.Abs(x-sum), math.Abs(sum)+largest
+	// A spreadsheet adds exact values and saves rounded ones: five standard deviations of that,
+	// unless it would swallow the sum, as with 0 and 1. Some programs add in single precision.
+	if matches = miss <= min(unit*(0.5+1.5*math.Sqrt(count)), size/20)+1e-6*size; !matches || largest == 0 {
+		return 1, matches
+	}
+	// Data lie anywhere within the others' range, and beyond it the more rarely, the more others there are.
+	beyond := math.Pow(min(1, largest/math.Abs(sum)), 1+math.Log2(count))
+	return min(1, max(unit, 2*miss)/largest*beyond), true
 }
 
 // lastDigit returns the place of a number's last digit that is not zero: 0.01 for 2.75, and 100 for 300.

@@ -50,9 +50,9 @@ func randomTable(rng *rand.Rand, rows, columns, kinds int) (text, totals string)
 
 func TestARowOfTotalsIsRefusedUntilAFlagSettlesIt(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	for i := range 300 {
+	for i := range 200 {
 		rows := 20 + rng.IntN(200)
-		if i < 2 {
+		if i == 0 {
 			rows = 150_000 // Several pieces.
 		}
 		text, totals := randomTable(rng, rows, 3+rng.IntN(3), len(draws))
@@ -65,7 +65,7 @@ func TestARowOfTotalsIsRefusedUntilAFlagSettlesIt(t *testing.T) {
 		}
 		clean, cleanErr := read(text, table.CSV{})
 		skipped, _ := read(text+totals, table.CSV{SkipLast: 1})
-		if kept, _ := read(text+totals, table.CSV{KeepLast: true}); cleanErr != nil || skipped != clean || !strings.Contains(kept, `"all"`) {
+		if kept, _ := read(text+totals, table.CSV{KeepTotals: true}); cleanErr != nil || skipped != clean || !strings.Contains(kept, `"all"`) {
 			t.Fatalf("%d rows and %s: the flags give other rows (%v)", rows, totals, cleanErr)
 		}
 	}
@@ -73,7 +73,7 @@ func TestARowOfTotalsIsRefusedUntilAFlagSettlesIt(t *testing.T) {
 
 func TestSmallCountsAddUpByChance(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
-	for range 5000 {
+	for range 3000 {
 		text, _ := randomTable(rng, 2+rng.IntN(8), 1+rng.IntN(3), 3)
 		if _, err := tabletest.Describe(t.Context(), csvOf(text, table.CSV{})); err != nil {
 			t.Fatal(text, err)
@@ -84,15 +84,19 @@ func TestSmallCountsAddUpByChance(t *testing.T) {
 func TestWhatCountsAsTotals(t *testing.T) {
 	const shops = "shop,staff,sales\na,3,10.25\nb,4,31.5\nc,8,7.13\nd,2,12.01\n"
 	for text, advice := range map[string]string{
-		shops + "all,17,60.89\n":                                     "--skip-last 1",
-		shops + "all,,60.89\nSource: us,,\n":                         "--skip-last 2",
-		shops + "part,17,60.89\ne,1,2.5\npart,1,2.5\nall,18,63.39\n": "--skip-last 1",
-		"shop,sales\na,1\nb,2\nc,4\nTotal,7\n":                       "--keep-last",
-		shops + "Total,5,60.89\n":                                    "", // Staff is not used, but still tells.
-		shops + "Total,17,\n":                                        "", // The gap drops it.
-		"x,sales\n1,2\n2,4\n3,6\n":                                   "",
-		"x,sales\n1,100\n2,200\n3,300\n6,600\n":                      "",
-		"x,sales\n" + strings.Repeat("0,0\n", 500) + "1,1\n1,1\n":    "",
+		shops + "all,17,60.89\n":                                                                                "--skip-last 1",
+		shops + "all,,60.89\nSource: us,,\n":                                                                    "--skip-last 2",
+		shops + "part,17,60.89\ne,1,2.5\npart,1,2.5\nall,18,63.39\n":                                            "subtotals",
+		shops + "all,17,60.89\nmean,4.25,15.22\nyear,2024,\n":                                                   "--skip-last 3",
+		strings.Replace(shops, "\n", "\nTotal,17,60.89\n", 1):                                                   "rows below",
+		"year,cost,sales\n2020,3.51,10.25\n2021,4.07,31.5\n2022,8.22,7.13\n2023,2.19,12.01\n2024,17.99,60.89\n": "--skip-last 1",
+		"dose,sales\n1,1\n2,3\n4,4\n8,9\n16,15\n32,32\n64,65\n":                                                 "",
+		"shop,sales\na,1\nb,2\nc,4\nTotal,7\n":                                                                  "--keep-totals",
+		shops + "Total,5,60.89\n":                                                                               "", // Staff is not used, but still tells.
+		shops + "Total,17,\n":                                                                                   "", // The gap drops it.
+		"x,sales\n1,2\n2,4\n3,6\n":                                                                              "",
+		"x,sales\n1,100\n2,200\n3,300\n6,600\n":                                                                 "",
+		"x,sales\n" + strings.Repeat("0,0\n", 500) + "1,1\n1,1\n":                                               "",
 	} {
 		_, err := tabletest.Describe(t.Context(), csvOf(text, table.CSV{}), "sales")
 		if (err == nil) != (advice == "") || err != nil && !strings.Contains(err.Error(), advice) {

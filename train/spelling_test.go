@@ -2,6 +2,7 @@ package train_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -85,5 +86,25 @@ func TestALevelCalledNAIsScoredWithNoFlag(t *testing.T) {
 		if err != nil || m.Summary.Rows.Used != 400 || scored.Rows != 400 {
 			t.Errorf("%s: fitted %+v, and scored %+v (%v)", config.Formula, m.Summary.Rows, scored, err)
 		}
+	}
+}
+
+func TestAModelRemembersWhatMarkedAGap(t *testing.T) {
+	source := withGroups(400, func(_, level int) string { return []string{"-999", "unknown", "1", "2"}[level] })
+	source.Missing = []string{"-999", "unknown"}
+	m, scored := mustFit(t, source, train.Config{Formula: "y ~ x + factor(g)"}), 0
+	for _, row := range []string{"-999.0,1", "unknown,1", "1,unknown", "1,.", "1,2"} {
+		err := score.Predict(t.Context(), m, table.CSV{Reader: strings.NewReader("x,g\n" + row)}, score.Options{}, func(p *score.Predictions) func() error {
+			if !math.IsNaN(p.Linear[0][0]) {
+				scored++
+			}
+			return nil
+		})
+		if err != nil {
+			t.Errorf("%s: %v", row, err)
+		}
+	}
+	if scored != 1 {
+		t.Errorf("%d rows have a prediction, and only the last has no gap", scored)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -132,7 +133,7 @@ func run(ctx context.Context, args []string, c *console) int {
 func checkRepeats(call *kong.Context) error {
 	seen := map[*kong.Flag]bool{}
 	for _, step := range call.Path {
-		if flag := step.Flag; flag != nil && !flag.IsCumulative() && !flag.IsBool() {
+		if flag := step.Flag; flag != nil && flag.Target.Kind() != reflect.Slice && !flag.IsCumulative() && !flag.IsBool() {
 			if seen[flag] {
 				return fmt.Errorf("--%s takes one value, and is given twice", flag.Name)
 			}

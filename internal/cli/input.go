@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/glmx/glmx/internal/compressed"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
@@ -26,11 +28,21 @@ type inputFlags struct {
 	Backslash  bool     `group:"Input" help:"A backslash escapes a quote, as Spark writes it."`
 	Encoding   string   `group:"Input" placeholder:"NAME" help:"Such as windows-1252 or shift_jis. The default is UTF-8."`
 	NoHeader   bool     `group:"Input" help:"The first row is data; the columns are V1, V2, …."`
-	Missing    []string `group:"Input" placeholder:"TEXT" help:"Further texts or numbers that mark a gap."`
+	Missing    marks    `group:"Input" placeholder:"TEXT" help:"Further texts or numbers that mark a gap."`
 	NotMissing []string `group:"Input" placeholder:"TEXT" help:"Texts, such as NA, that are levels and not gaps."`
 	SkipLast   int      `group:"Input" placeholder:"ROWS" help:"Leave out so many rows of totals or notes at the end."`
-	KeepLast   bool     `group:"Input" help:"The last row is data, even if it is the sum of the others."`
+	KeepTotals bool     `group:"Input" help:"A row that is the sum of the others is data."`
 	Sheet      string   `group:"Input" placeholder:"NAME" help:"The sheet of a workbook."`
+}
+
+// marks is a list whose first item may be a negative number, which Kong's own lists take for a flag.
+type marks []string
+
+func (m *marks) Decode(ctx *kong.DecodeContext) error {
+	var list string
+	err := ctx.Scan.PopValueInto("text", &list)
+	*m = append(*m, kong.SplitEscaped(list, ',')...)
+	return err
 }
 
 var formats = map[string]string{".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".svm": "libsvm", ".libsvm": "libsvm", ".svmlight": "libsvm"}
@@ -62,7 +74,7 @@ func (f *inputFlags) unsuited(format string) string {
 		{"--missing", f.Missing != nil, "csv xlsx parquet"},
 		{"--not-missing", f.NotMissing != nil, "csv xlsx parquet"}, // Parquet keeps all text anyway.
 		{"--skip-last", f.SkipLast != 0, "csv xlsx"},
-		{"--keep-last", f.KeepLast, "csv xlsx"},
+		{"--keep-totals", f.KeepTotals, "csv xlsx"},
 		{"--sheet", f.Sheet != "", "xlsx"},
 	} {
 		if flag.given && !strings.Contains(flag.formats, format) {
@@ -89,7 +101,7 @@ func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, erro
 		return table.CSV{
 			Path: path, Reader: stdin, Separator: (separator + "\x00")[0], Decimal: (f.Decimal + "\x00")[0],
 			Backslash: f.Backslash, Encoding: f.Encoding, NoHeader: f.NoHeader,
-			Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepLast: f.KeepLast,
+			Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepTotals: f.KeepTotals,
 		}, nil
 	case format == "libsvm":
 		return table.LIBSVM{Path: path, Reader: stdin}, nil
@@ -98,7 +110,7 @@ func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, erro
 	case format == "xlsx":
 		return xlsx.File{
 			Path: path, Sheet: f.Sheet, NoHeader: f.NoHeader,
-			Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepLast: f.KeepLast,
+			Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepTotals: f.KeepTotals,
 		}, nil
 	}
 	return parquet.File{Path: path, Missing: f.Missing}, nil

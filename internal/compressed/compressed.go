@@ -3,6 +3,7 @@ package compressed
 
 import (
 	"bufio"
+	"bytes"
 	"compress/bzip2"
 	"io"
 	"path/filepath"
@@ -38,8 +39,38 @@ func Open(source *bufio.Reader) (io.ReadCloser, error) {
 	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"): // A header could start with BZh.
 		return io.NopCloser(bzip2.NewReader(source)), nil
 	case strings.HasPrefix(magic, "\xfd7zXZ\x00"):
-		decoder, err := xz.NewReader(source)
-		return io.NopCloser(decoder), err
+		packed := &tail{Reader: source}
+		decoder, err := xz.NewReader(bufio.NewReader(packed))
+		return io.NopCloser(wholeXZ{decoder, packed}), err
 	}
 	return nil, nil
+}
+
+// wholeXZ insists on a stream's footer. The library takes a file that is cut between blocks for a whole one.
+type wholeXZ struct {
+	io.Reader
+	packed *tail
+}
+
+func (x wholeXZ) Read(p []byte) (int, error) {
+	n, err := x.Reader.Read(p)
+	if err == io.EOF && string(x.packed.last[:]) != "YZ" {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+// A tail remembers the last two bytes that it has read, besides zeros, which may pad a stream.
+type tail struct {
+	io.Reader
+	last [2]byte
+}
+
+func (t *tail) Read(p []byte) (int, error) {
+	n, err := t.Reader.Read(p)
+	filled := bytes.TrimRight(p[:n], "\x00")
+	for _, b := range filled[max(0, len(filled)-2):] {
+		t.last = [2]byte{t.last[1], b}
+	}
+	return n, err
 }

@@ -2,8 +2,12 @@ package compressed
 
 import (
 	"bufio"
+	"bytes"
+	"io"
 	"strings"
 	"testing"
+
+	"github.com/ulikunitz/xz"
 )
 
 func TestExtension(t *testing.T) {
@@ -17,5 +21,30 @@ func TestExtension(t *testing.T) {
 func TestTextThatStartsLikeBzip2IsText(t *testing.T) {
 	if content, err := Open(bufio.NewReader(strings.NewReader("BZh9,y\n1,2\n3,4\n"))); content != nil || err != nil {
 		t.Errorf("it was taken for compressed (%v)", err)
+	}
+}
+
+func TestXZThatIsCutAnywhereIsAnError(t *testing.T) {
+	var packed bytes.Buffer
+	text := strings.Repeat("1,2\n", 100)
+	w, _ := xz.WriterConfig{BlockSize: 100}.NewWriter(&packed)
+	if _, err := io.WriteString(w, text); err != nil || w.Close() != nil {
+		t.Fatal("cannot compress")
+	}
+	read := func(packed []byte) (string, error) {
+		content, err := Open(bufio.NewReader(bytes.NewReader(packed)))
+		if err != nil {
+			return "", err
+		}
+		all, err := io.ReadAll(content)
+		return string(all), err
+	}
+	for size := 6; size < packed.Len(); size++ {
+		if got, err := read(packed.Bytes()[:size]); err == nil {
+			t.Errorf("%d of %d bytes gave %d, and no error", size, packed.Len(), len(got))
+		}
+	}
+	if got, err := read(append(packed.Bytes(), 0, 0, 0, 0)); got != text || err != nil {
+		t.Errorf("the whole stream, padded, gave %d bytes (%v)", len(got), err)
 	}
 }

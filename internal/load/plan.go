@@ -56,7 +56,7 @@ func (l *loader) plan() error {
 			return err
 		}
 	}
-	l.model.Raw = l.rawRow()
+	l.model.Raw, l.model.Missing = l.rawRow(), l.Header.Missing
 	return nil
 }
 

@@ -1,9 +1,12 @@
 package term
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // A LevelIndex finds a level by its text, allowing for the ways in which programs respell one:
-// 2.0 for 2, as pandas writes a column with gaps, and TRUE for true.
+// 2.0 for 2, as pandas writes a column with gaps, TRUE for true, and a date for its midnight.
 type LevelIndex struct{ exact, respelled map[string]int }
 
 // IndexLevels prepares to look up the given levels.
@@ -34,6 +37,11 @@ func (index LevelIndex) Find(level string) (int, bool) {
 func respell(level string) string {
 	if strings.EqualFold(level, "true") || strings.EqualFold(level, "false") {
 		return strings.ToLower(level)
+	}
+	if len(level) >= len(time.DateTime) && level[4] == '-' { // A quick test, since most levels are no times.
+		if moment, err := time.Parse(time.DateTime, strings.Replace(level, "T", " ", 1)); err == nil {
+			return strings.TrimSuffix(moment.Format(time.DateTime+".999999999"), " 00:00:00")
+		}
 	}
 	whole, fraction, found := strings.Cut(level, ".")
 	if !found || whole == "" || strings.Trim(strings.TrimPrefix(whole, "-")+fraction, "0123456789") != "" {

@@ -20,9 +20,16 @@ import (
 // A lake's folder keeps the files of earlier versions, so only its log can say which are the table.
 const lakeRemedy = "export the table as plain Parquet with the program that wrote it"
 
+// realPath is for a folder that exists.
+func realPath(folder string) string {
+	absolute, _ := filepath.Abs(folder)
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return resolved
+}
+
 // tableRoot climbs out of the folders of partitions.
 func tableRoot(folder string) string {
-	root, _ := filepath.Abs(folder) // The folder exists, so the working directory does.
+	root := realPath(folder)
 	for strings.Contains(filepath.Base(root), "=") && !isFolder(filepath.Join(root, deltaLog)) {
 		root = filepath.Dir(root)
 	}
@@ -42,6 +49,7 @@ func deltaRoot(folder string) string {
 	return ""
 }
 
+// refuseOtherLakes looks above the folder for their logs. [table.Folder] looks within it.
 func refuseOtherLakes(folder string) error {
 	root, kind := tableRoot(folder), ""
 	if isFolder(filepath.Join(root, ".hoodie")) {
@@ -111,7 +119,7 @@ func (s *snapshot) columns() (columns []table.Column, err error) {
 }
 
 func (s *snapshot) parts(root, folder string, open func(path string) table.Source) (parts []table.Part, err error) {
-	absolute, _ := filepath.Abs(folder)
+	absolute := realPath(folder)
 	for _, address := range slices.Sorted(maps.Keys(s.files)) {
 		file := s.files[address]
 		name, err := url.PathUnescape(address)

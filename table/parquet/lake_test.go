@@ -62,3 +62,16 @@ func TestOtherLakesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestADeltaTableIsKnownThroughALinkAndFromAbove(t *testing.T) {
+	root, link := lakeWith(t, "notes.txt", ""), filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(filepath.Join(root, "g=NA"), link); err != nil {
+		t.Skip(err)
+	}
+	if got, err := tabletest.Describe(t.Context(), parquet.File{Path: link}, "x"); got != "x: 1" {
+		t.Errorf("through a link: %s (%v)", got, err)
+	}
+	if _, err := tabletest.Describe(t.Context(), parquet.File{Path: filepath.Dir(root)}); err == nil || !strings.Contains(err.Error(), "Delta Lake") {
+		t.Errorf("from above: error %v", err)
+	}
+}

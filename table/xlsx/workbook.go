@@ -52,6 +52,8 @@ func openWorkbook(path string) (*workbook, error) {
 	}
 	if size > MaxUnpackedSize {
 		err = fmt.Errorf("%s unpacks to more than the limit of %s; save the sheet as CSV", path, words.Bytes(MaxUnpackedSize))
+	} else if b.parts["mimetype"] != nil {
+		err = fmt.Errorf("%s is in OpenDocument's format; save it as xlsx or as CSV", path)
 	} else {
 		err = b.readIndex()
 	}

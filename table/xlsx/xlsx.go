@@ -29,7 +29,7 @@ type File struct {
 	NoHeader            bool
 	Missing, NotMissing []string
 	SkipLast            int
-	KeepLast            bool
+	KeepTotals          bool
 }
 
 type reader struct {
@@ -63,7 +63,7 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 	}}
 	r.Reader, err = table.CSV{
 		Path: f.Path, Reader: &sheet.Text{Reader: text, Row: w.breaks.row}, Separator: ',', NoHeader: f.NoHeader,
-		Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepLast: f.KeepLast,
+		Missing: f.Missing, NotMissing: f.NotMissing, SkipLast: f.SkipLast, KeepTotals: f.KeepTotals,
 	}.Open(ctx)
 	if err != nil {
 		return nil, errors.Join(cmp.Or(file.Check(), err), r.stop())
