@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
+	"slices"
 
 	"github.com/glmx/glmx/internal/atomicfile"
 	"github.com/glmx/glmx/internal/words"
@@ -33,30 +33,71 @@ type envelope struct {
 	Model   json.RawMessage `json:"model"`
 }
 
-func checksum(canonical []byte) string {
-	sum := sha256.Sum256(canonical)
-	return hex.EncodeToString(sum[:])
+func checksum(canonical ...[]byte) string {
+	sum := sha256.New()
+	for _, piece := range canonical {
+		sum.Write(piece)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+func canonical(value any) ([]byte, error) {
+	text, err := json.Marshal(value)
+	if err == nil {
+		err = (*jsontext.Value)(&text).Canonicalize()
+	}
+	return text, err
+}
+
+// canonicalPieces returns the model's canonical form, in pieces. Making that form holds about five copies of
+// it, so the summary's coefficients, which are most of a large model, are done a few at a time.
+func (m *Model) canonicalPieces() ([][]byte, error) {
+	const key, perPiece = `"coefficients":[`, 1024
+	saved, coefficients := *m, []Coefficient(nil)
+	if m.Sparse {
+		saved.Terms = nil // They are just the inputs, and may be millions.
+	}
+	if m.Summary != nil && len(m.Summary.Coefficients) > 0 {
+		saved.Summary = new(*m.Summary)
+		coefficients, saved.Summary.Coefficients = m.Summary.Coefficients, []Coefficient{}
+	}
+	rest, err := canonical(&saved)
+	if err != nil || coefficients == nil {
+		return [][]byte{rest}, err
+	}
+	gap := bytes.LastIndex(rest, []byte(key+"]")) + len(key) // Only the recipe, which sorts earlier, is free to have that key too.
+	pieces := [][]byte{rest[:gap]}
+	for some := range slices.Chunk(coefficients, perPiece) {
+		list, err := canonical(some)
+		if err != nil {
+			return nil, err
+		}
+		pieces = append(pieces, list[1:len(list)-1], []byte(","))
+	}
+	pieces[len(pieces)-1] = rest[gap:]
+	return pieces, nil
 }
 
 // Write writes the model as versioned JSON.
 func (m *Model) Write(w io.Writer) error {
-	saved := *m
-	if m.Sparse {
-		saved.Terms = nil // They are just the inputs, and may be millions.
-	}
-	body, err := json.Marshal(&saved)
-	if err == nil {
-		err = (*jsontext.Value)(&body).Canonicalize()
-	}
+	body, err := m.canonicalPieces()
 	if err != nil {
 		return err
 	}
-	if len(body) > MaxFileSize-200 {
-		return fmt.Errorf("the model takes %s, and a model file holds at most %s", words.Bytes(float64(len(body))), words.Bytes(MaxFileSize))
+	size := 0
+	for _, piece := range body {
+		size += len(piece)
 	}
-	head := fmt.Sprintf("{\"format\":%q,\"version\":%d,\"sha256\":%q,\n\"model\":", formatName, formatVersion, checksum(body))
-	_, err = io.Copy(w, io.MultiReader(strings.NewReader(head), bytes.NewReader(body), strings.NewReader("}\n")))
-	return err
+	if size > MaxFileSize-200 {
+		return fmt.Errorf("the model takes %s, and a model file holds at most %s", words.Bytes(float64(size)), words.Bytes(MaxFileSize))
+	}
+	head := fmt.Sprintf("{\"format\":%q,\"version\":%d,\"sha256\":%q,\n\"model\":", formatName, formatVersion, checksum(body...))
+	for _, piece := range slices.Concat([][]byte{[]byte(head)}, body, [][]byte{[]byte("}\n")}) {
+		if _, err := w.Write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Save writes the model to a file. An existing file is replaced only once the new one is whole.
