@@ -50,7 +50,7 @@ func (j *job) run(ctx context.Context, source table.Source, work func(context.Co
 		defer j.data.Free()
 		j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
 		j.whole.Exact = j.Solver == string(solve.Newton)
-		return work(memory.WithLimit(ctx, j.data.Spare))
+		return work(memory.WithSpare(ctx, memory.Spare{Bytes: j.data.Spare, Capped: j.Memory > 0}))
 	})
 	return j.explain(err)
 }

@@ -7,7 +7,11 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/table"
 )
@@ -111,7 +115,7 @@ func FitPath(ctx context.Context, source table.Source, config PathConfig) (path 
 	return path, nil
 }
 
-// fitPath also returns the problem, and each point's solution without its zeros.
+// fitPath also returns the problem, and for cross-validation each point's solution without its zeros.
 func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised, []sparseSolution, error) {
 	p, err := j.penalise(ctx, j.whole)
 	if err == nil {
@@ -129,12 +133,19 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 		skeleton: j.data.Model, outputs: p.Outputs, size: p.Size(),
 	}
 	names, solutions, length := j.data.ColumnNames(), make([]sparseSolution, len(lambdas)), len(lambdas)
+	estimates := 0
 	err = j.walk(ctx, p, lambdas, "path", func(i int, solution solve.Result, _ float64) (bool, error) {
+		coef := j.unshifted(solution.Coef)
+		count := floats.Count(func(c float64) bool { return c != 0 }, coef)
+		estimates += count - len(path.Points[i].Coefficients)
+		if err := checkEstimates(ctx, estimates, i+1); err != nil {
+			return false, err
+		}
 		point := Point{
-			Lambda: lambdas[i], Objective: solution.Objective, Coefficients: []Estimate{},
+			Lambda: lambdas[i], Objective: solution.Objective, Coefficients: make([]Estimate, 0, count),
 			Deviance: 2 * p.Total * (solution.Objective - p.value(lambdas[i], solution.Coef)),
 		}
-		for at, estimate := range j.unshifted(solution.Coef) {
+		for at, estimate := range coef {
 			if estimate != 0 {
 				e := Estimate{Name: names[at%len(names)], Estimate: estimate, at: at}
 				if p.Outputs > 1 {
@@ -143,7 +154,9 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 				point.Coefficients = append(point.Coefficients, e)
 			}
 		}
-		path.Points[i], solutions[i] = point, compress(solution.Coef)
+		if path.Points[i] = point; j.crossValidates {
+			solutions[i] = compress(solution.Coef)
+		}
 		if len(config.Lambdas) == 0 {
 			length = i + 1
 		}
@@ -155,6 +168,13 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 	path.Points = path.Points[:length]
 	path.Notes, path.Passes, path.Seconds = j.data.Notes, int(j.whole.Meter.Passes.Load()), j.seconds()
 	return path, p, solutions, err
+}
+
+// checkEstimates refuses a path whose points would not fit in memory.
+func checkEstimates(ctx context.Context, estimates, points int) error {
+	const estimateBytes = 80 // An Estimate has 48. It takes more as it is printed, but then the rows are gone.
+	what := fmt.Sprintf("the %d estimates of %s of the path", estimates, words.Count(points, "point"))
+	return memory.Check(ctx, estimateBytes*float64(estimates), what, "ask for fewer points with --count or --lambda")
 }
 
 func defaultGrid(p *penalised, config PathConfig, rows int) []float64 {

@@ -88,13 +88,25 @@ func roundUp(n int) int {
 // Free releases the blocks.
 func (m *Matrix) Free() {
 	for _, b := range m.Blocks {
-		if b != nil {
-			b.Dense.Free()
-			b.Index.Free()
-			b.Value.Free()
-			b.Owner.Free()
-		}
+		b.free()
 	}
+}
+
+func (b *Block) free() {
+	if b != nil {
+		b.Dense.Free()
+		b.Index.Free()
+		b.Value.Free()
+		b.Owner.Free()
+	}
+}
+
+// allocate gives a block its dense part and its indexed one.
+func (m *Matrix) allocate(i int) error {
+	if err := m.allocateDense(m.Blocks[i], i); err != nil || m.Shape.Width == 0 {
+		return err
+	}
+	return m.allocateIndexed(i)
 }
 
 // column returns the values in one place of a block's dense part.

@@ -9,12 +9,13 @@ import (
 	"github.com/glmx/glmx/internal/spill"
 )
 
-// Spilled is a matrix whose blocks are in temporary files, as they would lie in memory.
+// Spilled is a matrix whose blocks are in temporary files, as they lay in memory during the scan.
 type Spilled struct {
 	Layout
 
 	backend      *backend.Backend
 	places       int
+	height       int // Of the blocks in the file. Those that are read may be shorter.
 	files        [3]*spill.File
 	dense, value spill.Array[float64]
 	index        spill.Array[int32]
@@ -29,7 +30,7 @@ func (s *Spilled) Free() {
 
 // Spill has the builder keep its blocks on the disk from now on. Those in memory go at the next Flush.
 func (b *Builder) Spill() (err error) {
-	s := &Spilled{backend: b.matrix.Backend, places: len(b.shift)}
+	s := &Spilled{backend: b.matrix.Backend, places: len(b.shift), height: b.matrix.Shape.Rows}
 	for i := range s.files {
 		if s.files[i], err = spill.Create(); err != nil {
 			s.Free()
@@ -118,10 +119,11 @@ func (m *Matrix) cover(rows int, had []*Block) {
 	}
 }
 
-// FinishSpilled is [Builder.Finish] for a builder that spills.
-func (b *Builder) FinishSpilled(rows int, stats []Stats) *Spilled {
+// FinishSpilled is [Builder.Finish] for a builder that spills. Its rows will be read in blocks of the given height.
+func (b *Builder) FinishSpilled(rows int, stats []Stats, height int) *Spilled {
 	b.describe(rows, stats)
 	b.disk.Layout = b.matrix.Layout
+	b.disk.Shape = b.disk.Shape.WithHeight(height)
 	return b.disk
 }
 
@@ -145,24 +147,48 @@ func (w *Window) Read(ctx context.Context, first, rows int, values bool) (*Matri
 	return m, parallel.Each(ctx, parallel.Cores(), len(m.Blocks), func(_, i int) (err error) {
 		b, row := m.Blocks[i], first+m.Blocks[i].First
 		if b.Dense == nil {
-			if err = m.allocateDense(b, i); err == nil && m.Shape.Width > 0 {
-				err = m.allocateIndexed(i)
-			}
-			if err != nil {
+			if err := m.allocate(i); err != nil {
 				return err
 			}
 		}
 		b.Dense.Changed()
 		b.Index.Changed()
 		b.Value.Changed()
-		if err = s.dense.Read(row*s.places, m.places(b, s.places)); b.Index != nil {
-			err = errors.Join(err, s.index.Read(row*m.Shape.Width, b.Index.Host))
+		first, count := row*m.Shape.Width, b.Rows*m.Shape.Width
+		if err = s.readDense(m.places(b, s.places), row, b.Rows); b.Index != nil {
+			err = errors.Join(err, readPadded(b.Index.Host, s.index, first, count))
 		}
 		if b.Value != nil {
-			err = errors.Join(err, s.value.Read(row*m.Shape.Width, b.Value.Host))
+			err = errors.Join(err, readPadded(b.Value.Host, s.value, first, count))
 		}
 		return err
 	})
+}
+
+// readDense fills the places of a block with the given rows.
+func (s *Spilled) readDense(dst []float64, first, rows int) error {
+	height := s.Shape.Rows
+	if height == s.height {
+		return s.dense.Read(first*s.places, dst)
+	}
+	clear(dst)
+	for done := 0; done < rows; {
+		block, row := (first+done)/s.height, (first+done)%s.height
+		count := min(rows-done, s.height-row)
+		for place := range s.places {
+			if err := s.dense.Read((block*s.places+place)*s.height+row, dst[place*height+done:][:count]); err != nil {
+				return err
+			}
+		}
+		done += count
+	}
+	return nil
+}
+
+// readPadded fills dst with so many values, and then zeros.
+func readPadded[T spill.Number](dst []T, array spill.Array[T], first, count int) error {
+	clear(dst[count:])
+	return array.Read(first, dst[:count])
 }
 
 // Free releases the window's memory.

@@ -87,9 +87,9 @@ func (m *Matrix) copyRows(to *Block, at int, from *Block, rows []int) {
 	}
 }
 
-// Constant returns the design of a null model: the intercept's column alone.
-func Constant(b *backend.Backend, rows int) (*Matrix, error) {
-	builder := NewBuilder(b, BlockRows(b, rows, 1), 0, true)
+// Constant returns the design of a null model: the intercept's column alone, in blocks of the given height.
+func Constant(b *backend.Backend, rows, height int) (*Matrix, error) {
+	builder := NewBuilder(b, height, 0, true)
 	builder.Arrange(1, nil, 0, false)
 	return builder.Finish(rows, nil)
 }

@@ -9,21 +9,27 @@ import (
 	"github.com/glmx/glmx/internal/words"
 )
 
-// A budget shares out memory.
+// A budget shares out memory. The program and the model come first. Of the rest, rows in memory may take
+// half; streamed ones take three windows of a tenth each, and a sample of a twelfth. What rows in memory
+// leave has a fifth for the graphs' workspace, and the spare for matrices.
 type budget struct {
 	limit    float64 // The user's; infinite if there is none.
 	overhead float64 // What the program takes with no rows.
-	room     float64 // What is left for them.
+	room     float64 // What is left for the fit.
+	reserved float64 // Of the room, for the model and its levels.
 	rowBytes float64 // For each row in memory, with what the solver needs for it.
 }
 
-// leastRoom is what rows may take, however low the limit.
+// leastRoom is what a fit may take, however low the limit.
 const leastRoom = 16e6
 
 // overheadOf is a process's resident memory before any rows, as measured, with its readers' buffers.
 func overheadOf(kind string) float64 {
-	return map[string]float64{backend.Go: 60e6, backend.CPU: 200e6, backend.CUDA: 1e9}[kind] + 8e6*float64(parallel.Cores())
+	return map[string]float64{backend.Go: 45e6, backend.CPU: 185e6, backend.CUDA: 1e9}[kind] + bufferBytes()
 }
+
+// bufferBytes is the part of the overhead that is free again once the rows are gone.
+func bufferBytes() float64 { return 15e6 + 8e6*float64(parallel.Cores()) }
 
 func newBudget(available float64, limit int64, kind string, rowBytes float64) budget {
 	b := budget{limit: math.Inf(1), overhead: overheadOf(kind), room: available, rowBytes: rowBytes}
@@ -34,14 +40,32 @@ func newBudget(available float64, limit int64, kind string, rowBytes float64) bu
 	return b
 }
 
+// roomFor is the least room in which a model can be fitted, with a fifth of it left for rows.
+func (b budget) roomFor(d demand) float64 { return max(d.fitting/0.8, d.result-bufferBytes()) }
+
+// remedy says how to get so much room.
+func (b budget) remedy(room float64) string {
+	if b.limit-b.overhead >= room {
+		return "run it where " + words.Bytes(room) + " is free"
+	}
+	const rounding = 1.01 // So that the figure is enough as it is printed.
+	return "raise --memory to " + words.Bytes(rounding*(b.overhead+room))
+}
+
+// rest is the room that the model leaves.
+func (b budget) rest() float64 { return max(0, b.room-b.reserved) }
+
+// left is the room that the model and so many rows in memory leave.
+func (b budget) left(resident int) float64 { return b.rest() - float64(resident)*b.rowBytes }
+
 // residentRows is the most rows to keep in memory. A limit is a promise, so under one there is
 // more room for garbage, unless streaming is no option.
 func (b budget) residentRows(canStream bool) int {
-	bytes := b.room / 2
+	bytes := b.rest() / 2
 	if !canStream {
-		bytes = max(b.room, leastRoom)
+		bytes = max(b.rest(), leastRoom-b.reserved)
 	} else if math.IsInf(b.limit, 1) {
-		bytes = 0.85 * b.room
+		bytes = 0.85 * b.rest()
 	}
 	return int(min(bytes/b.rowBytes, 1<<60))
 }
@@ -49,21 +73,27 @@ func (b budget) residentRows(canStream bool) int {
 // windowRows is how many of so many streamed rows to hold at a time, if that many bytes would be of use.
 func (b budget) windowRows(rows int, wanted float64) int {
 	const least = 1 << 20
-	bytes := max(min(wanted, b.room/10), min(least, float64(rows)*b.rowBytes/4))
+	bytes := max(min(wanted, b.rest()/10), min(least, float64(rows)*b.rowBytes/4))
 	return max(1, int(bytes/b.rowBytes))
 }
 
 // usualWindow has a block for each core, so that what was just read is still in cache.
 func usualWindow() float64 { return 5e6 * float64(parallel.Cores()) }
 
-// spare is the size of the matrices that a solver may ask for. A streamed one is made for each
-// window and added to another.
-func (b budget) spare(rows int, streamed bool) float64 {
+func (b budget) sampleBytes() float64 { return b.rest() / 12 }
+
+// workspace is the size of the intermediate results of all the graphs that run at once.
+func (b budget) workspace(resident int) float64 { return max(b.left(resident), leastRoom) / 5 }
+
+// spare is the size of the matrices that a solver may ask for. With no rows in memory, one is made
+// for each window and added to another.
+func (b budget) spare(resident int) float64 {
 	const least = 4e6
-	if streamed {
-		return max(least, (b.limit-b.overhead)/6)
+	share := b.left(resident) / 3
+	if resident == 0 {
+		share /= 2
 	}
-	return max(least, (b.limit-b.overhead-float64(rows)*b.rowBytes)/3)
+	return max(least, share)
 }
 
 // note says so if the limit cannot be kept.

@@ -23,10 +23,11 @@ type Columns struct {
 	Query       table.Query
 	First, Rows int // Those in hand.
 
-	expected int // The rows to make room for; zero for all.
-	kept     map[table.Request]*table.Values
-	order    []int // The index in the query of each kept column.
-	places   []place
+	expected  int // The rows to make room for; zero for all.
+	kept      map[table.Request]*table.Values
+	levelText map[*table.Values]int // The bytes of each kept column's levels.
+	order     []int                 // The index in the query of each kept column.
+	places    []place
 }
 
 // A place locates the rows from first on.
@@ -57,7 +58,7 @@ func (c *Columns) Keep(name string, text bool) (*table.Values, error) {
 		return values, nil
 	}
 	if c.kept == nil {
-		c.kept = map[table.Request]*table.Values{}
+		c.kept, c.levelText = map[table.Request]*table.Values{}, map[*table.Values]int{}
 	}
 	c.kept[request], c.order = new(table.Values), append(c.order, k)
 	return c.kept[request], nil
@@ -122,7 +123,11 @@ func (c *Columns) Visit(ctx context.Context, chunk *table.Chunk) (commit func() 
 				whole.Numbers = extend(whole.Numbers, copies[i].Numbers, cmp.Or(c.expected, c.Header.Rows))
 				continue
 			}
+			known := len(whole.Levels)
 			recode(whole, copies[i])
+			for _, level := range whole.Levels[known:] {
+				c.levelText[whole] += len(level)
+			}
 			if whole.Codes = extend(whole.Codes, copies[i].Codes, cmp.Or(c.expected, c.Header.Rows)); len(whole.Levels) > maxLevels {
 				return fmt.Errorf("%s: column %s has more than the limit of %d distinct values, like an identifier; leave it out with --features",
 					c.Header.Name, words.Quote(c.Header.Columns[request.Column].Name), maxLevels)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/design"
@@ -26,7 +27,7 @@ type finished struct {
 // finish completes the scanned rows by a settled model. It returns them in memory, or else as a stream.
 func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tally.Part, far *stream, err error) {
 	l.model = s.How.Model
-	if err := l.makeRoomForClasses(); err != nil {
+	if err := l.makeRoomForModel(); err != nil {
 		return nil, nil, err
 	}
 	starts, err := l.arrange()
@@ -45,10 +46,15 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 		var x *design.Matrix
 		if l.Header.Sparse > 0 {
 			x, err = l.finishSparse(ctx, w)
-		} else {
-			x, err = l.builder.Finish(l.Rows, l.stats)
+		} else if x, err = l.builder.Finish(l.Rows, l.stats); err == nil {
+			err = x.Recut(l.finalHeight())
 		}
 		if err != nil {
+			return err
+		}
+		l.height = x.Shape.Rows
+		if err := l.makeRoomForModel(); err != nil { // Sparse rows have only now shown their columns and their blocks.
+			x.Free()
 			return err
 		}
 		objective.Precompile(l.backend, l.family, x.Shape, l.outputs(), rows.Offset != nil)
@@ -62,15 +68,32 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 	return resident, nil, err
 }
 
-// makeRoomForClasses looks at the budget again, now that the number of outputs is known.
-func (l *loader) makeRoomForClasses() error {
-	if l.budget.rowBytes = l.rowBytes(); l.outputs() == 1 || l.shelf != nil || l.isSample || l.Rows <= l.budget.residentRows(l.InMemory == "") {
-		return nil
+// makeRoomForModel looks at the budget again, now that the classes are known.
+func (l *loader) makeRoomForModel() error {
+	if err := l.reserve(1); err != nil || !l.mustSpill(l.Rows) {
+		return err
 	}
 	if err := l.spill(l.Rows); err != nil {
 		return err
 	}
 	return l.shelve(true)
+}
+
+// tallestBlock is the most rows that a block may have, for the workspace that its classes take.
+func (l *loader) tallestBlock() int {
+	bytes := l.workspaceBytes()
+	if l.shelf != nil { // A window has a block for each worker.
+		bytes += float64(l.backend.Workers) * l.budget.rowBytes
+	}
+	return int(max(1, min(l.budget.workspace(l.residentRows())/bytes, math.MaxInt32)))
+}
+
+// finalHeight is that of the blocks of the scan, unless the model has proved too large for them.
+func (l *loader) finalHeight() int {
+	if l.isSample || l.height <= l.tallestBlock() {
+		return l.height
+	}
+	return min(l.height, l.blockRows(l.tallestBlock()))
 }
 
 func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settled, starts []int, knownClusters [][]int32) (rows finished, err error) {

@@ -55,7 +55,7 @@ type Data struct {
 	Fold     *table.Values // Nil if no column gives folds.
 
 	Backend string  // As results name it.
-	Spare   float64 // The bytes that a cap on memory leaves for matrices.
+	Spare   float64 // The bytes that the rows leave for the solver.
 	Notes   []string
 	Advice  string    // How to get a faster backend, if that would matter.
 	ReadAt  time.Time // When the columns had been read.
@@ -122,7 +122,7 @@ func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) err
 		return err
 	}
 	resident, stream, err := l.finish(ctx, d, settled)
-	if d.stream, d.Spare = stream, l.budget.spare(l.First+l.Rows, stream != nil); err != nil {
+	if d.stream, d.Spare = stream, l.budget.spare(l.residentRows()); err != nil {
 		return err
 	} else if resident != nil {
 		d.Rows, err = tally.InMemory(ctx, resident)
@@ -132,6 +132,7 @@ func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) err
 		d.Notes = append(d.Notes, note)
 	}
 	settled.Shifts = stream.shifts
+	l.sampler.limit(l.sampleRows(l.budget.sampleBytes())) // It was drawn before the classes and levels were known.
 	sample, err := l.loadSample(ctx, l.sampler.sample, settled, stream.x.Shape.Rows)
 	if err == nil {
 		d.Rows, err = tally.Afar(ctx, stream, &stream.x.Layout, l.family, l.outputs(), sample, l.meter)

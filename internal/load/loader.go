@@ -38,7 +38,6 @@ type loader struct {
 	isSample bool
 	height   int
 	shifts   []float64
-	resident int // The most rows that stay in memory.
 
 	backend *backend.Backend
 	advice  string
@@ -81,7 +80,10 @@ func (l *loader) outputs() int {
 	return 1
 }
 
-// rowBytes is the memory that a row takes: X, the kept columns, its labels and the solver's vectors.
-func (l *loader) rowBytes() float64 {
-	return 8*float64(l.places+1+len(l.order)) + 12*(float64(l.indexed)+l.Header.Sparse) + 32 + 32*float64(l.outputs())
+// residentRows counts the rows that have been read and that stay in memory.
+func (l *loader) residentRows() int {
+	if l.shelf != nil {
+		return 0
+	}
+	return l.Rows
 }

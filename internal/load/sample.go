@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"math"
 
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/table"
@@ -80,7 +79,12 @@ func (s *sample) add(more *sample) {
 	for k, column := range more.Columns {
 		s.Columns[k].Numbers, s.Columns[k].Text = append(s.Columns[k].Numbers, column.Numbers...), append(s.Columns[k].Text, column.Text...)
 	}
-	for len(s.Luck) > s.Target*3/2+2*tally.Neighbours {
+	s.limit(s.Target)
+}
+
+// limit thins the sample until it has not many more than so many rows.
+func (s *sample) limit(rows int) {
+	for len(s.Luck) > rows*3/2+2*tally.Neighbours {
 		s.thin(s.Rate / 2)
 	}
 }
@@ -118,7 +122,7 @@ func (l *loader) loadSample(ctx context.Context, s *sample, how *settled, height
 		return nil, err
 	}
 	defer own.free()
-	own.isSample, own.resident, own.height, own.shifts, own.Progress = true, math.MaxInt, height, how.Shifts, nil
+	own.isSample, own.height, own.shifts, own.Progress = true, height, how.Shifts, nil
 	if l.backend != nil {
 		own.Backend = l.backend.Kind
 	}

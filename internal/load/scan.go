@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
@@ -38,24 +39,30 @@ func (l *loader) start() error {
 		return err
 	}
 	l.budget = newBudget(available, l.Memory, l.backend.Kind, l.rowBytes())
-	l.resident = cmp.Or(l.resident, l.budget.residentRows(l.InMemory == ""))
-	rows, streams := l.Header.Rows, l.Header.Rows > l.resident
-	if streams {
-		rows, l.resident = l.budget.windowRows(rows, usualWindow()), 0
+	if err := l.reserve(1); err != nil {
+		return err
 	}
-	l.height = cmp.Or(l.height, design.BlockRows(l.backend, rows, l.places+1+l.indexed))
+	rows, streams := l.Header.Rows, l.mustSpill(l.Header.Rows)
+	if streams {
+		rows = l.budget.windowRows(rows, usualWindow())
+	}
+	l.height = cmp.Or(l.height, l.blockRows(rows))
 	l.builder = design.NewBuilder(l.backend, l.height, l.places, l.formula.Intercept)
 	if l.stats, l.gapsIn = make([]design.Stats, l.places), make([]int, len(l.streamed)); l.shifts != nil {
 		l.builder.FixShifts(l.shifts)
 	}
 	if l.sampler == nil {
-		l.sampler = newSampler(l.sampleRows(min(l.budget.room/12, 64e6)), l.Header.Rows)
-		l.sampler.from = l.resident
+		l.sampler = newSampler(l.sampleRows(min(l.budget.sampleBytes(), 64e6)), l.Header.Rows)
+		if l.isSample {
+			l.sampler.from = math.MaxInt
+		} else if !streams {
+			l.sampler.from = l.budget.residentRows(l.InMemory == "")
+		}
 	}
 	if l.InMemory == "" {
 		// A whole row group costs a few columns as they are decoded, and the kept ones twice. Part of
 		// one also costs a page and a dictionary of every column.
-		bytes := max(l.budget.room/4, 3e6*float64(len(l.Query.Columns)))
+		bytes := max(l.budget.rest()/4, 3e6*float64(len(l.Query.Columns)))
 		l.Query.ChunkRows = int(min(bytes/float64(16*(parallel.Cores()+len(l.order))), 1<<40))
 	}
 	if l.watch = newWatch(l.Header.Files); !l.Family.Multiclass {
@@ -65,6 +72,16 @@ func (l *loader) start() error {
 		return l.spill(l.Header.Rows)
 	}
 	return nil
+}
+
+// blockRows is the height of a block for about so many rows.
+func (l *loader) blockRows(rows int) int {
+	return design.BlockRows(l.backend, rows, l.places+1+l.indexed)
+}
+
+// mustSpill reports whether so many rows are more than may stay in memory, and have not yet gone to the disk.
+func (l *loader) mustSpill(rows int) bool {
+	return l.shelf == nil && !l.isSample && rows > l.budget.residentRows(l.InMemory == "")
 }
 
 func (l *loader) precompile(outputs int) {
@@ -92,7 +109,7 @@ func (l *loader) spill(rows int) (err error) {
 			remedy = "raise --memory, or use fewer columns (--features) or fewer rows"
 		}
 		return fmt.Errorf("%s needs all the rows in memory, but %s, at about %d rows, would take %s, and %s is available: %s",
-			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(l.budget.room), remedy)
+			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(l.budget.rest()), remedy)
 	}
 	blocks := max(1, l.budget.windowRows(rows, 8*usualWindow())/l.height)
 	if l.shelf, err = newShelf(blocks * l.height); err != nil {
@@ -141,7 +158,10 @@ func (l *loader) visit(ctx context.Context, chunk *table.Chunk) (func() error, e
 			l.Progress(rows, l.Header.Rows)
 		}
 		err := commit()
-		if err == nil && l.shelf == nil && rows > l.resident {
+		if err == nil {
+			err = l.reserve(float64(rows) / float64(max(rows, l.Header.Rows)))
+		}
+		if err == nil && l.mustSpill(rows) {
 			err = l.spill(max(rows, l.Header.Rows))
 		}
 		if err == nil && l.shelf != nil {

@@ -24,11 +24,9 @@ type stream struct {
 	family  *family.Spec
 	outputs int
 	meter   *objective.Meter
-	rows    int // In a window.
-	slots   [lanes]slot
+	rows    int    // In a window.
+	slots   []slot // One for each window that may be under way.
 }
-
-const lanes = 3
 
 // A slot is the memory of one window.
 type slot struct {
@@ -54,7 +52,8 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 		return nil, err
 	}
 	l.meter.Passes.Add(1) // The scan.
-	objective.Precompile(l.backend, l.family, l.builder.Shape(), l.outputs(), len(l.model.Offsets) > 0)
+	height := l.finalHeight()
+	objective.Precompile(l.backend, l.family, l.builder.Shape().WithHeight(height), l.outputs(), len(l.model.Offsets) > 0)
 	known := make([][]int32, len(l.clusters))
 	s.clusters = make([]*spill.Array[int32], len(l.clusters))
 	err = l.eachWindow(ctx, how.How, func(w *window) error {
@@ -71,14 +70,18 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 		s.file.Close()
 		return nil, err
 	}
-	s.x, s.shifts, l.builder = l.builder.FinishSpilled(rows, l.stats), l.builder.Shifts(), nil
+	s.x, s.shifts, l.builder = l.builder.FinishSpilled(rows, l.stats, height), l.builder.Shifts(), nil
 	// Every window makes a Hessian of its own, which should be small beside its rows.
 	size := float64(s.outputs * s.x.Columns)
-	blocks := max(1, l.budget.windowRows(rows, max(usualWindow(), 64*min(size*size, 4e7)))/l.height)
-	if workers := l.backend.Workers; blocks > workers {
+	blocks := max(1, l.budget.windowRows(rows, max(usualWindow(), 64*min(size*size, 4e7)))/height)
+	lanes, workers := tally.Lanes, l.backend.Workers
+	if each := float64(height)*l.workspaceBytes() + size*l.gradientBytes(); tally.Lanes*each > l.budget.workspace(0) {
+		lanes, blocks = 1, max(blocks, workers)
+	}
+	if blocks > workers {
 		blocks -= blocks % workers
 	}
-	s.rows = blocks * l.height
+	s.rows, s.slots = blocks*height, make([]slot, lanes)
 	for i := range s.slots {
 		s.slots[i].From, s.slots[i].clusters = s.x, make([][]int32, len(s.clusters))
 	}
@@ -113,7 +116,7 @@ func (s *stream) Ask(ctx context.Context, batch tally.Batch) (all []tally.Answer
 	if batch.NeedsX() {
 		s.meter.Passes.Add(1)
 	}
-	sums := make([][]tally.Answer, lanes)
+	sums := make([][]tally.Answer, len(s.slots))
 	if batch.IsLarge() {
 		sums = sums[:1]
 	}

@@ -5,29 +5,40 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"runtime/debug"
 
 	"github.com/glmx/glmx/internal/words"
 )
 
-type limitKey struct{}
-
-// WithLimit returns a context in which no more than so many bytes are available.
-func WithLimit(ctx context.Context, bytes float64) context.Context {
-	return context.WithValue(ctx, limitKey{}, bytes)
+// Spare is the memory that a fit's rows leave for its solver.
+type Spare struct {
+	Bytes float64
+	// Capped says that the user set a limit. With none, a step that has no smaller way may take all that is free.
+	Capped bool
 }
 
-// Limit is what [WithLimit] set, or infinity.
+type spareKey struct{}
+
+// WithSpare returns a context that carries it.
+func WithSpare(ctx context.Context, spare Spare) context.Context {
+	return context.WithValue(ctx, spareKey{}, spare)
+}
+
+// Limit is the size by which to choose among methods: the bytes that [WithSpare] set, or infinity.
 func Limit(ctx context.Context) float64 {
-	if limit, ok := ctx.Value(limitKey{}).(float64); ok {
-		return limit
+	if spare, ok := ctx.Value(spareKey{}).(Spare); ok {
+		return spare.Bytes
 	}
 	return math.Inf(1)
 }
 
 // Check refuses a need of so many bytes that would not fit, naming what needs it and the remedy.
 func Check(ctx context.Context, bytes float64, what, remedy string) error {
-	limit := Limit(ctx)
+	limit := math.Inf(1)
+	if spare, _ := ctx.Value(spareKey{}).(Spare); spare.Capped {
+		limit = spare.Bytes
+	}
 	if bytes < min(limit, Negligible) {
 		return nil
 	}
@@ -48,6 +59,14 @@ const Negligible = 32 << 20
 
 // Available is the least of the free memory, the container's limit and GOMEMLIMIT.
 func Available() float64 { return math.Min(free(), float64(debug.SetMemoryLimit(-1))) }
+
+// Resident is the process's resident memory, or zero where the system does not say.
+func Resident() float64 {
+	text, _ := os.ReadFile("/proc/self/statm")
+	var mapped, pages float64
+	_, _ = fmt.Sscan(string(text), &mapped, &pages)
+	return pages * float64(os.Getpagesize())
+}
 
 // Vector returns zeros that are quick to fill even if there are millions.
 func Vector(length int) []float64 {

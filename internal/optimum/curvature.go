@@ -19,10 +19,13 @@ const (
 func (p *Problem) Curvature(ctx context.Context, coef []float64) (solve.Curvature, error) {
 	columns := p.columnsOf(p.Free)
 	plan := p.planHessian(len(p.Free), len(columns), p.Exact)
-	switch needed := p.Exact || p.Ridge == nil && !p.rough; {
-	case p.Outputs > 1 && (plan.cost > 4 || p.rough) && len(columns) <= min(4000, LargestMatrix(ctx)) && !p.Exact && (!needed || len(p.Free) > 5000) && p.isRectangular(columns):
+	needed, tooLarge := p.Exact || p.Ridge == nil && !p.rough, len(p.Free) > LargestMatrix(ctx)
+	kroneckerPays := (plan.cost > 4 || p.rough) && (!needed || len(p.Free) > 5000)
+	kroneckerFits := len(columns) <= 4000 && mostFactors(ctx, columns) >= 2
+	switch {
+	case p.Outputs > 1 && !p.Exact && (kroneckerPays || tooLarge) && kroneckerFits && p.isRectangular(columns):
 		return p.kronecker(ctx, coef, columns)
-	case !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > min(6000, LargestMatrix(ctx))):
+	case !needed && (plan.cost > 200 && len(p.Free) > 1000 || len(p.Free) > 6000 || tooLarge):
 		p.ExpectProducts()
 		return solve.Curvature{}, nil
 	}

@@ -1,9 +1,11 @@
 package solve
 
 import (
+	"context"
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	limits "github.com/glmx/glmx/internal/memory"
 )
 
 // A pair is a step and the change in the gradient over it.
@@ -12,21 +14,26 @@ type pair struct{ s, y []float64 }
 // A memory is the last few pairs, from which L-BFGS corrects an estimate of the inverse Hessian.
 type memory []pair
 
-func (m *memory) add(p pair) {
-	const most = 20
-	if len(*m) == most {
+// mostPairs is how many to keep for so many coefficients: 20, or as few as 5 where memory is short.
+func mostPairs(ctx context.Context, size int) int {
+	return int(min(20, 5+limits.Limit(ctx)/float64(16*size)))
+}
+
+func (m *memory) add(ctx context.Context, p pair) {
+	if len(*m) >= mostPairs(ctx, len(p.s)) {
 		*m = slices.Delete(*m, 0, 1)
 	}
 	*m = append(*m, p)
 }
 
 // direction returns -H⁻¹·grad by the two-loop recursion (Nocedal, 1980). Rescale fits the size of
-// the first estimate, solve, to the last pair.
-func (m memory) direction(grad []float64, solve func([]float64), rescale bool) []float64 {
-	d := make([]float64, len(grad))
+// the first estimate, solve, to the last pair. The pairs are taken as zero in the coefficients that are held.
+func (m memory) direction(grad []float64, held []bool, solve func([]float64), rescale bool) []float64 {
+	d, masked := make([]float64, len(grad)), masker(held)
 	linalg.Axpy(d, -1, grad)
 	curvature, alpha, last := make([]float64, len(m)), make([]float64, len(m)), -1
 	for i, p := range slices.Backward(m) {
+		p = masked(p)
 		if curvature[i] = linalg.Dot(p.s, p.y); curvature[i] > 0 { // Others would spoil definiteness.
 			alpha[i], last = linalg.Dot(p.s, d)/curvature[i], max(last, i)
 			linalg.Axpy(d, -alpha[i], p.y)
@@ -34,9 +41,10 @@ func (m memory) direction(grad []float64, solve func([]float64), rescale bool) [
 	}
 	solve(d)
 	if rescale && last >= 0 {
-		hy := slices.Clone(m[last].y)
+		y := masked(m[last]).y
+		hy := slices.Clone(y)
 		solve(hy)
-		if size := linalg.Dot(hy, m[last].y); size > 0 {
+		if size := linalg.Dot(hy, y); size > 0 {
 			scale := curvature[last] / size
 			for j := range d {
 				d[j] *= scale
@@ -45,22 +53,25 @@ func (m memory) direction(grad []float64, solve func([]float64), rescale bool) [
 	}
 	for i, p := range m {
 		if curvature[i] > 0 {
+			p = masked(p)
 			linalg.Axpy(d, alpha[i]-linalg.Dot(p.y, d)/curvature[i], p.s)
 		}
 	}
 	return d
 }
 
-// without returns the memory on the coefficients that are not held.
-func (m memory) without(held []bool) memory {
-	masked := make(memory, len(m))
-	for i, p := range m {
-		masked[i] = pair{slices.Clone(p.s), slices.Clone(p.y)}
+// masker returns a function that zeroes the held coefficients of a pair, in a copy that lasts until its next call.
+func masker(held []bool) func(pair) pair {
+	if held == nil {
+		return func(p pair) pair { return p }
+	}
+	masked := pair{make([]float64, len(held)), make([]float64, len(held))}
+	return func(p pair) pair {
 		for j, isHeld := range held {
-			if isHeld {
-				masked[i].s[j], masked[i].y[j] = 0, 0
+			if !isHeld {
+				masked.s[j], masked.y[j] = p.s[j], p.y[j]
 			}
 		}
+		return masked
 	}
-	return masked
 }

@@ -38,7 +38,7 @@ type search struct {
 	age       int       // and how many iterations ago.
 	memory    memory
 
-	earlier      [][]float64 // The last few points.
+	earlier      [][]float64 // The last few points, for Diverging.
 	least, since float64     // The least excess so far, and the iterations since.
 
 	failures  int     // Of Prices to prove a point.
@@ -237,7 +237,7 @@ func (s *search) ask(direction []float64, last bool) error {
 func (s *search) direction(newton []float64) []float64 {
 	switch s.Method {
 	case LBFGS:
-		return s.memory.direction(s.grad, s.solveDiagonal, true)
+		return s.memory.direction(s.grad, nil, s.solveDiagonal, true)
 	case GradientDescent:
 		return s.descent()
 	}
@@ -255,8 +255,10 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 	if err != nil {
 		return err
 	}
-	s.memory.add(pair{linalg.Difference(next.coef, s.coef), linalg.Difference(next.grad, s.grad)})
-	s.earlier = append(s.earlier[max(0, len(s.earlier)-7):], s.coef)
+	s.memory.add(ctx, pair{linalg.Difference(next.coef, s.coef), linalg.Difference(next.grad, s.grad)})
+	if s.Diverging != nil {
+		s.earlier = append(s.earlier[max(0, len(s.earlier)-7):], s.coef)
+	}
 	s.point = next
 	s.iteration, s.age = s.iteration+1, s.age+1
 	if s.Trace != nil {
@@ -267,7 +269,7 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 
 // descent is the scaled gradient, with the length that the last step suggests (Barzilai and Borwein, 1988).
 func (s *search) descent() []float64 {
-	step := memory(nil).direction(s.grad, s.solveDiagonal, false)
+	step := memory(nil).direction(s.grad, nil, s.solveDiagonal, false)
 	if len(s.memory) == 0 {
 		return step
 	}

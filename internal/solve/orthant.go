@@ -31,7 +31,7 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 			diagonal = diagonal.under(penalty)
 		}
 		from, held := l.smallestSubgradient(penalty)
-		step := pairs.without(held).direction(from.grad, func(x []float64) { diagonal.Solve(x, held) }, true)
+		step := pairs.direction(from.grad, held, func(x []float64) { diagonal.Solve(x, held) }, true)
 		r = ruling{}
 		if _, budget := l.sizeAndBudget(penalty, options); stalled || -orthantSlack(options)*linalg.Dot(step, from.grad)/2 <= budget {
 			if r, err = l.proveExactly(ctx, penalty, options, left); err != nil || r.proven {
@@ -58,7 +58,7 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 		for j, ridge := range penalty.Ridge {
 			moved.y[j] += ridge * moved.s[j]
 		}
-		pairs.add(moved)
+		pairs.add(ctx, moved)
 		if stalled = false; options.Trace != nil {
 			options.Trace(iterations+1, l.value+penalty.Value(l.coef))
 		}

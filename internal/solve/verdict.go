@@ -22,7 +22,7 @@ func (s *search) judge(ctx context.Context) (step []float64, v verdict, err erro
 	if s.firstOrder() && quality != Simplified {
 		memory = nil
 	}
-	step = memory.direction(s.grad, s.curvature.Solve, quality >= SmallSample)
+	step = memory.direction(s.grad, nil, s.curvature.Solve, quality >= SmallSample)
 	estimate, size := -linalg.Dot(step, s.grad)/2, math.Abs(s.value)
 	if v.excess, v.reach = s.curvature.Slack*estimate, s.problem.Reach(step); s.curvature.Doubtful && !s.Rough {
 		if v.reach, err = s.problem.ExactReach(ctx, step); err != nil {

@@ -40,7 +40,10 @@ func (s *Set) ValueOn(ctx context.Context, other *Set, coef []float64) (float64,
 	return (loss - other.saturated) / other.Total, err
 }
 
-type slopeSquares struct{ Coef []float64 }
+type slopeSquares struct {
+	Coef    []float64
+	Outputs int
+}
 
 func (q slopeSquares) answer(ctx context.Context, p *Part) (Answer, error) {
 	sums, err := p.SlopeSquares(ctx, q.Coef)
@@ -49,7 +52,7 @@ func (q slopeSquares) answer(ctx context.Context, p *Part) (Answer, error) {
 
 // SlopeSquares returns the mean product of the slopes of each two outputs.
 func (s *Set) SlopeSquares(ctx context.Context, coef []float64) (linalg.Matrix, error) {
-	means, err := s.mean(ctx, slopeSquares{coef})
+	means, err := s.mean(ctx, slopeSquares{coef, s.Outputs})
 	return linalg.Matrix{Rows: s.Outputs, Cols: s.Outputs, Stride: s.Outputs, Data: means}, err
 }
 

@@ -71,7 +71,9 @@ func (b Batch) IsLarge() bool {
 		}
 		gram, _ := q.(Gram)
 		_, byGroup := q.(ClusterScores)
-		return byGroup || len(gram.Set)*len(gram.Set) > 1<<17
+		squares, _ := q.(slopeSquares)
+		order := max(len(gram.Set), squares.Outputs)
+		return byGroup || order*order > 1<<17
 	})
 }
 

@@ -30,6 +30,9 @@ type Set struct {
 	sample *Part
 }
 
+// Lanes is the most parts that one machine asks at once.
+const Lanes = 3
+
 // Far rows are those that are not in memory.
 type Far interface {
 	// Ask makes one trip through the rows, and counts it as a pass if it reads X.
