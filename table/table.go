@@ -38,6 +38,7 @@ type Header struct {
 	Rows    int      // An estimate.
 	Files   []string // Those that it is read from.
 	Missing []string // The further marks of a gap that it was opened with.
+	Held    float64  // The bytes that the reader holds while it is open, as for an index of the file.
 
 	// Target, Weights and Offset name the columns that have these roles unless a caller says otherwise.
 	Target, Weights, Offset string

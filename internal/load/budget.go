@@ -28,8 +28,14 @@ func overheadOf(kind string) float64 {
 	return map[string]float64{backend.Go: 45e6, backend.CPU: 185e6, backend.CUDA: 1e9}[kind] + bufferBytes()
 }
 
+// allowsXLA reports whether a limit leaves enough beside XLA for it to be chosen.
+func allowsXLA(limit float64) bool { return limit >= 1.25*overheadOf(backend.CPU) }
+
 // bufferBytes is the part of the overhead that is free again once the rows are gone.
-func bufferBytes() float64 { return 15e6 + 8e6*float64(parallel.Cores()) }
+func bufferBytes() float64 { return 15e6 + pieceBytes() }
+
+// pieceBytes is what a reader usually holds of a file.
+func pieceBytes() float64 { return 8e6 * float64(parallel.Cores()) }
 
 func newBudget(available float64, limit int64, kind string, rowBytes float64) budget {
 	b := budget{limit: math.Inf(1), overhead: overheadOf(kind), room: available, rowBytes: rowBytes}
@@ -42,15 +48,6 @@ func newBudget(available float64, limit int64, kind string, rowBytes float64) bu
 
 // roomFor is the least room in which a model can be fitted, with a fifth of it left for rows.
 func (b budget) roomFor(d demand) float64 { return max(d.fitting/0.8, d.result-bufferBytes()) }
-
-// remedy says how to get so much room.
-func (b budget) remedy(room float64) string {
-	if b.limit-b.overhead >= room {
-		return "run it where " + words.Bytes(room) + " is free"
-	}
-	const rounding = 1.01 // So that the figure is enough as it is printed.
-	return "raise --memory to " + words.Bytes(rounding*(b.overhead+room))
-}
 
 // rest is the room that the model leaves.
 func (b budget) rest() float64 { return max(0, b.room-b.reserved) }
@@ -79,6 +76,9 @@ func (b budget) windowRows(rows int, wanted float64) int {
 
 // usualWindow has a block for each core, so that what was just read is still in cache.
 func usualWindow() float64 { return 5e6 * float64(parallel.Cores()) }
+
+// readerBytes is the size of a chunk during the scan, and again of a file's pages beyond the usual.
+func (b budget) readerBytes() float64 { return max(b.rest(), leastRoom) / 4 }
 
 func (b budget) sampleBytes() float64 { return b.rest() / 12 }
 

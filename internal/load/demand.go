@@ -2,12 +2,15 @@ package load
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
+	"github.com/glmx/glmx/table"
 )
 
 // The bytes that the parts of a model take, as measured in the peak resident memory of the command.
@@ -74,11 +77,11 @@ func (l *loader) columns() float64 {
 	return columns
 }
 
-// headerBytes is what a wide table takes: its plan, and the longer pieces in which text is then read.
+// headerBytes is what a wide table takes: its plan, its index, and the longer pieces in which text is then read.
 func (l *loader) headerBytes() float64 {
-	const pieceBytes, longestPiece, copies = 1024, 16 << 20, 2 // A piece is held as text and as numbers.
-	piece := min(pieceBytes*len(l.Header.Columns), longestPiece)
-	return float64(columnBytes*len(l.Header.Columns) + copies*piece*parallel.Cores())
+	const perColumn, longestPiece, copies = 1024, 16 << 20, 2 // A piece is held as text and as numbers.
+	piece := min(perColumn*len(l.Header.Columns), longestPiece)
+	return l.Header.Held + float64(columnBytes*len(l.Header.Columns)+copies*piece*parallel.Cores())
 }
 
 // gradientBytes is what a pass through one window takes for each coefficient: the packed coefficients and
@@ -95,6 +98,16 @@ func (l *loader) rowBytes() float64 {
 	return 8*float64(l.places+1+len(l.order)) + 12*(float64(l.indexed)+l.Header.Sparse) + 24 + 40*float64(l.outputs())
 }
 
+// chunkRowBytes is what a row of a chunk takes: a few columns as they are decoded, the kept ones twice, and
+// perhaps a new level, before the levels can be counted.
+func (l *loader) chunkRowBytes() float64 {
+	bytes := 16 * (parallel.Cores() + len(l.order))
+	if slices.ContainsFunc(l.Query.Columns, func(r table.Request) bool { return r.Text }) {
+		bytes += levelBytes
+	}
+	return float64(bytes)
+}
+
 // reserve takes what the model needs so far out of the budget, or refuses a model that would not fit.
 // Read is the share of the rows that it is known from.
 func (l *loader) reserve(read float64) error {
@@ -107,12 +120,28 @@ func (l *loader) reserve(read float64) error {
 	if needed <= max(l.budget.room, leastRoom) {
 		return nil
 	}
-	remedy := l.budget.remedy(needed)
+	remedy := l.remedy(needed / read)
 	if read < 1 {
-		remedy = l.budget.remedy(needed/read) + " if the other rows add levels as fast"
+		remedy += " if the other rows add levels as fast"
+	}
+	if l.Memory > 0 && l.backend.Kind != backend.Go {
+		remedy += ", save " + words.Bytes(l.budget.overhead-overheadOf(backend.Go)) + " with --backend go"
 	}
 	return fmt.Errorf("%s: %s would take about %s of memory, and %s is available: %s, or use fewer columns (--features), levels or classes",
 		l.Header.Name, l.describeSize(d), words.Bytes(needed), words.Bytes(l.budget.room), remedy)
+}
+
+// remedy says how to get so much room.
+func (l *loader) remedy(room float64) string {
+	if l.budget.limit-l.budget.overhead >= room {
+		return "free " + words.Bytes(room)
+	}
+	limit := l.budget.overhead + room
+	if l.Backend == "" && allowsXLA(limit) {
+		limit = max(limit, overheadOf(backend.CPU)+room)
+	}
+	const rounding = 1.01 // So that the figure is enough as it is printed.
+	return "raise --memory to " + words.Bytes(rounding*limit)
 }
 
 // describeSize names what makes a model large.

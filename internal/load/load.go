@@ -7,12 +7,15 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model"
@@ -83,7 +86,8 @@ func (d *Data) ColumnNames() []string {
 
 // Read loads a table. The caller frees the data.
 func Read(ctx context.Context, source table.Source, spec Spec) (*Data, error) {
-	reader, err := source.Open(ctx)
+	room := newBudget(math.Inf(1), spec.Memory, cmp.Or(spec.Backend, backend.Go), 0).room
+	reader, err := source.Open(memory.WithSpare(ctx, memory.Spare{Bytes: max(room, leastRoom), Capped: spec.Memory > 0}))
 	if err != nil {
 		return nil, err
 	}

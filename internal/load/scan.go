@@ -10,7 +10,6 @@ import (
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
-	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
 )
@@ -24,7 +23,7 @@ func (l *loader) openBackend(available float64) (err error) {
 	switch {
 	case l.Backend != "":
 		l.backend, err = backend.Open(l.Backend)
-	case l.Memory > 0 && float64(l.Memory) < 1.25*overheadOf(backend.CPU):
+	case l.Memory > 0 && !allowsXLA(float64(l.Memory)):
 		l.backend, err = backend.Open(backend.Go)
 	default:
 		l.backend, l.advice, err = backend.Choose(job)
@@ -60,10 +59,7 @@ func (l *loader) start() error {
 		}
 	}
 	if l.InMemory == "" {
-		// A whole row group costs a few columns as they are decoded, and the kept ones twice. Part of
-		// one also costs a page and a dictionary of every column.
-		bytes := max(l.budget.rest()/4, 3e6*float64(len(l.Query.Columns)))
-		l.Query.ChunkRows = int(min(bytes/float64(16*(parallel.Cores()+len(l.order))), 1<<40))
+		l.Query.ChunkRows = int(min(l.budget.readerBytes()/l.chunkRowBytes(), 1<<40))
 	}
 	if l.watch = newWatch(l.Header.Files); !l.Family.Multiclass {
 		l.precompile(1)
@@ -124,7 +120,8 @@ func (l *loader) scan(ctx context.Context, reader table.Reader) error {
 	if err := l.start(); err != nil {
 		return err
 	}
-	if err := reader.Scan(ctx, l.Query, func(chunk *table.Chunk) (func() error, error) { return l.visit(ctx, chunk) }); err != nil {
+	pages := memory.Spare{Bytes: l.Header.Held + l.budget.readerBytes() + pieceBytes(), Capped: l.Memory > 0}
+	if err := reader.Scan(memory.WithSpare(ctx, pages), l.Query, func(chunk *table.Chunk) (func() error, error) { return l.visit(ctx, chunk) }); err != nil {
 		return err
 	}
 	if l.shelf == nil {

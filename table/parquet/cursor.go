@@ -19,6 +19,7 @@ type cursor struct {
 	chunk   pq.ColumnChunk
 	text    bool
 
+	staged  *staged // If not nil, it has been decoded whole.
 	pages   pq.Pages
 	row     int
 	levels  table.Values
@@ -38,6 +39,9 @@ func (c *cursor) close() {
 
 // read decodes so many rows, from first on, into dst's codes or its numbers. Last says that they end the group.
 func (c *cursor) read(dst *table.Values, first, rows int, last bool) (values table.Values, err error) {
+	if c.staged != nil {
+		return c.staged.read(dst, c.text, first, rows)
+	}
 	if c.row > first {
 		c.close()
 	}

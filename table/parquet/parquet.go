@@ -11,11 +11,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	pq "github.com/parquet-go/parquet-go"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/spill"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
@@ -31,11 +34,13 @@ type File struct {
 
 type reader struct {
 	file    *os.File // Nil if the content is the caller's.
+	content *io.SectionReader
 	watch   watch.Files
 	header  table.Header
 	meta    *pq.File
 	fields  []*pq.Column
 	missing cell.Texts
+	levels  atomic.Int64 // The bytes of those of the row group in hand.
 }
 
 // Parts lists the files of the folder at Path.
@@ -73,7 +78,11 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 		}
 		f.Reader, r.header.Files = io.NewSectionReader(r.file, 0, info.Size()), []string{f.Path}
 	}
-	err := parallel.Guard(func() error { return r.readFooter(f.Reader) })
+	r.content, r.header.Held = f.Reader, footerBytes(f.Reader)
+	if err := memory.Check(ctx, r.header.Held, f.Path+": the footer, which lists each column of each row group,", "write the file with fewer row groups"); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	err := parallel.Guard(r.readFooter)
 	if err != nil {
 		err = fmt.Errorf("%s is not a whole Parquet file (%w); copy or write it again", f.Path, err)
 	} else if len(r.fields) > table.MaxColumns {
@@ -85,8 +94,8 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 	return r, nil
 }
 
-func (r *reader) readFooter(content *io.SectionReader) (err error) {
-	if r.meta, err = openFile(content); err != nil {
+func (r *reader) readFooter() (err error) {
+	if r.meta, err = openFile(r.content); err != nil {
 		return err
 	}
 	var pandas struct {
@@ -120,7 +129,9 @@ func (r *reader) Close() error {
 func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visitor) error {
 	groups, before, first := r.meta.RowGroups(), 0, 0
 	cursors := make([]cursor, len(query.Columns))
+	var stage *spill.File
 	defer func() {
+		stage.Close()
 		for k := range cursors {
 			cursors[k].close()
 		}
@@ -142,7 +153,15 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 			}
 		}
 		left := max(0, int(groups[0].NumRows())-first)
-		chunk := r.chunk(query, cursors, before, first, min(left, cmp.Or(query.ChunkRows, left)), left)
+		rows := min(left, cmp.Or(query.ChunkRows, left))
+		if all := r.meta.Metadata().RowGroups; first == 0 {
+			stage.Close()
+			r.levels.Store(0)
+			if stage, err = r.makeRoom(ctx, &all[len(all)-len(groups)], cursors, rows); err != nil {
+				return nil, err
+			}
+		}
+		chunk := r.chunk(ctx, query, cursors, before, first, rows, left)
 		if before, first = before+chunk.Rows, first+chunk.Rows; chunk.Rows == left {
 			groups, first = groups[1:], 0
 		}
@@ -155,18 +174,35 @@ func (r *reader) columnError(column *pq.Column, err error) error {
 	return fmt.Errorf("%s: column %s cannot be read: %w", r.header.Name, words.Quote(column.Name()), err)
 }
 
-func (r *reader) chunk(query table.Query, cursors []cursor, before, first, rows, left int) *table.Chunk {
+// decode is [cursor.read], with any fault of the file as an error that names the column. It also counts
+// the levels, since a visitor would see those of a whole chunk too late to refuse them.
+func (r *reader) decode(ctx context.Context, c *cursor, dst *table.Values, first, rows int, last bool) (values table.Values, err error) {
+	known := len(c.levels.Levels)
+	err = parallel.Guard(func() (err error) {
+		values, err = c.read(dst, first, rows, last)
+		return err
+	})
+	if err != nil {
+		return values, r.columnError(c.column, err)
+	} else if c.staged != nil || len(values.Levels) <= known {
+		return values, nil
+	}
+	bytes := 0
+	for _, level := range values.Levels[known:] {
+		bytes += levelBytes + len(level)
+	}
+	what := fmt.Sprintf("%s: the levels of a row group, with the first %d of column %s,", r.header.Name, len(values.Levels), words.Quote(c.column.Name()))
+	return values, memory.Check(ctx, float64(r.levels.Add(int64(bytes))), what, "leave out columns of many levels")
+}
+
+func (r *reader) chunk(ctx context.Context, query table.Query, cursors []cursor, before, first, rows, left int) *table.Chunk {
 	path := r.header.Name
 	locate := func(row int) string { return fmt.Sprintf("%s row %d", path, before+row+1) }
 	return &table.Chunk{Rows: rows, Locate: locate, Column: func(k int, scratch *table.Values) (values table.Values, err error) {
 		c := &cursors[k]
-		err = parallel.Guard(func() (err error) {
-			values, err = c.read(scratch, first, rows, rows == left)
-			return err
-		})
-		switch {
+		switch values, err = r.decode(ctx, c, scratch, first, rows, rows == left); {
 		case err != nil:
-			return values, r.columnError(c.column, err)
+			return values, err
 		case c.text && !query.Columns[k].Text:
 			return values.Parsed(c.column.Name(), locate)
 		case !c.text && query.Columns[k].Text:
