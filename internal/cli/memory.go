@@ -33,7 +33,7 @@ func (c *console) tuneCollector(path string) {
 }
 
 // leastHeap is the limit below which the collector would do nothing else.
-const leastHeap = 40e6
+const leastHeap = 30e6
 
 // limitHeap has the collector work harder as the process nears a limit on memory, or with none the end of what is free.
 func (c *console) limitHeap(limit size) {
@@ -52,7 +52,7 @@ func (c *console) limitHeap(limit size) {
 // yieldToBackend keeps the heap within what the backend leaves of a ceiling. The collector sees neither
 // XLA's memory nor the Go backend's intermediate results. It runs until the process ends.
 func yieldToBackend(ceiling float64) {
-	const margin = 0.9 // The collector's limit is soft, and this looks only now and then.
+	const margin = 0.85 // The collector's limit is soft, and this looks only now and then.
 	given := float64(debug.SetMemoryLimit(-1))
 	heap := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for range time.Tick(10 * time.Millisecond) {

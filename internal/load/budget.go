@@ -24,8 +24,9 @@ type budget struct {
 const leastRoom = 16e6
 
 // overheadOf is a process's resident memory before any rows, as measured, with its readers' buffers.
+// XLA's is 130 MB of code, and what compiling a multinomial lasso's graphs leaves behind.
 func overheadOf(kind string) float64 {
-	return map[string]float64{backend.Go: 45e6, backend.CPU: 185e6, backend.CUDA: 1e9}[kind] + bufferBytes()
+	return map[string]float64{backend.Go: 45e6, backend.CPU: 225e6, backend.CUDA: 1e9}[kind] + bufferBytes()
 }
 
 // allowsXLA reports whether a limit leaves enough beside XLA for it to be chosen.
@@ -56,13 +57,13 @@ func (b budget) rest() float64 { return max(0, b.room-b.reserved) }
 func (b budget) left(resident int) float64 { return b.rest() - float64(resident)*b.rowBytes }
 
 // residentRows is the most rows to keep in memory. A limit is a promise, so under one there is
-// more room for garbage, unless streaming is no option.
+// more room for garbage. If streaming is no option, the rows may take all but the workspace's fifth.
 func (b budget) residentRows(canStream bool) int {
 	bytes := b.rest() / 2
-	if !canStream {
-		bytes = max(b.rest(), leastRoom-b.reserved)
-	} else if math.IsInf(b.limit, 1) {
+	if math.IsInf(b.limit, 1) {
 		bytes = 0.85 * b.rest()
+	} else if !canStream {
+		bytes = 0.8 * max(b.rest(), leastRoom-b.reserved)
 	}
 	return int(min(bytes/b.rowBytes, 1<<60))
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -55,10 +56,7 @@ func (l *loader) leastHeight() int {
 
 // columns is about how many X has, by the levels that have been read.
 func (l *loader) columns() float64 {
-	if l.model.Sparse {
-		return float64(1 + len(l.model.Terms))
-	}
-	columns := float64(1 + l.places)
+	columns := float64(1 + l.places + l.sparseColumns)
 	for t := 0; l.indexed > 0 && t < len(l.model.Terms); t++ {
 		if !isIndexed(l.model.Terms[t]) {
 			continue
@@ -75,6 +73,23 @@ func (l *loader) columns() float64 {
 		return 0
 	}
 	return columns
+}
+
+// countSparseColumns counts the indices that occur.
+func countSparseColumns(chunks []table.SparseRows) (count int) {
+	var seen []uint64
+	for _, chunk := range chunks {
+		for _, j := range chunk.Index {
+			if word := int(j >> 6); word >= len(seen) {
+				seen = append(seen, make([]uint64, word+1-len(seen))...)
+			}
+			seen[j>>6] |= 1 << (j & 63)
+		}
+	}
+	for _, word := range seen {
+		count += bits.OnesCount64(word)
+	}
+	return count
 }
 
 // headerBytes is what a wide table takes: its plan, its index, and the longer pieces in which text is then read.
@@ -95,7 +110,12 @@ func (l *loader) workspaceBytes() float64 {
 
 // rowBytes is the memory that a row takes: X, the kept columns, its labels and the solver's vectors.
 func (l *loader) rowBytes() float64 {
-	return 8*float64(l.places+1+len(l.order)) + 12*(float64(l.indexed)+l.Header.Sparse) + 24 + 40*float64(l.outputs())
+	vectors := 24 + 40*float64(l.outputs())
+	if l.InMemory != "" { // Folds, held-out rows and residuals have vectors of their own.
+		vectors *= 2
+	}
+	const entryBytes = 12 // A sparse row's entries are held twice: as they were read, and in the blocks.
+	return 8*float64(l.places+1+len(l.order)) + entryBytes*(float64(l.indexed)+2*l.Header.Sparse) + vectors
 }
 
 // chunkRowBytes is what a row of a chunk takes: a few columns as they are decoded, the kept ones twice, and

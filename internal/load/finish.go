@@ -53,7 +53,7 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 			return err
 		}
 		l.height = x.Shape.Rows
-		if err := l.makeRoomForModel(); err != nil { // Sparse rows have only now shown their columns and their blocks.
+		if err := l.makeRoomForModel(); err != nil { // Sparse rows have only now shown the height of their blocks.
 			x.Free()
 			return err
 		}

@@ -39,18 +39,19 @@ type loader struct {
 	height   int
 	shifts   []float64
 
-	backend *backend.Backend
-	advice  string
-	budget  budget
-	builder *design.Builder
-	stats   []design.Stats // By place.
-	gapsIn  []int          // By streamed column.
-	gaps    []gap          // Of the rows in hand.
-	sparse  []table.SparseRows
-	sampler *sampler
-	watch   watch
-	shelf   *shelf  // Nil while all rows are in memory,
-	whole   *window // and then they are labelled only once.
+	backend       *backend.Backend
+	advice        string
+	budget        budget
+	builder       *design.Builder
+	stats         []design.Stats // By place.
+	gapsIn        []int          // By streamed column.
+	gaps          []gap          // Of the rows in hand.
+	sparse        []table.SparseRows
+	sparseColumns int // Once those have been read.
+	sampler       *sampler
+	watch         watch
+	shelf         *shelf  // Nil while all rows are in memory,
+	whole         *window // and then they are labelled only once.
 }
 
 func newLoader(header *table.Header, spec Spec, meter *objective.Meter) (*loader, error) {

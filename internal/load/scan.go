@@ -105,7 +105,7 @@ func (l *loader) spill(rows int) (err error) {
 			remedy = "raise --memory, or use fewer columns (--features) or fewer rows"
 		}
 		return fmt.Errorf("%s needs all the rows in memory, but %s, at about %d rows, would take %s, and %s is available: %s",
-			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(l.budget.rest()), remedy)
+			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(float64(l.budget.residentRows(false))*l.budget.rowBytes), remedy)
 	}
 	blocks := max(1, l.budget.windowRows(rows, 8*usualWindow())/l.height)
 	if l.shelf, err = newShelf(blocks * l.height); err != nil {
@@ -124,6 +124,7 @@ func (l *loader) scan(ctx context.Context, reader table.Reader) error {
 	if err := reader.Scan(memory.WithSpare(ctx, pages), l.Query, func(chunk *table.Chunk) (func() error, error) { return l.visit(ctx, chunk) }); err != nil {
 		return err
 	}
+	l.sparseColumns = max(l.Header.SparseWidth, countSparseColumns(l.sparse))
 	if l.shelf == nil {
 		return nil
 	}
