@@ -20,6 +20,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/table"
 )
 
@@ -116,7 +117,7 @@ func (d *driver) check(ctx context.Context, reply *load.Reply, count int) error 
 	}
 	now, err := list(ctx, d.Files)
 	if err == nil && !reflect.DeepEqual(now.Files, d.shards.Files) {
-		err = fmt.Errorf("%s %w", d.shards.Name, load.ErrChanged)
+		err = fmt.Errorf("%s %w", d.shards.Name, watch.ErrChanged)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -17,7 +18,7 @@ var (
 )
 
 // ErrChanged says that a file was written to while it was read, or while its rows streamed. Match it with [errors.Is].
-var ErrChanged = load.ErrChanged
+var ErrChanged = watch.ErrChanged
 
 // A SeparationError says that some rows can be fitted perfectly, so that the best coefficients are
 // infinite. Match it with [errors.As].

@@ -61,6 +61,15 @@ func (t Texts) Has(text string) bool {
 	return len(t.texts) > 0 && (t.texts[text] || len(t.numbers) > 0 && t.texts[Plain(text)])
 }
 
+// InFloat32 returns the set with its numbers rounded to that.
+func (t Texts) InFloat32() Texts {
+	rounded := Texts{texts: t.texts}
+	for _, number := range t.numbers {
+		rounded.numbers = append(rounded.numbers, float64(float32(number)))
+	}
+	return rounded
+}
+
 // Blank puts NaN in place of the numbers that are in the set.
 func (t Texts) Blank(numbers []float64) {
 	for _, gap := range t.numbers {

@@ -15,6 +15,7 @@ import (
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/tally"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 )
@@ -71,7 +72,7 @@ func (r *remote) run(ctx context.Context, p plan, batch tally.Batch) (*Reply, er
 	case reply.Failure != "":
 		return nil, errors.New(reply.Failure)
 	case r.rows > 0 && reply.Rows != r.rows:
-		return nil, fmt.Errorf("%s %w", p.Header.Name, ErrChanged)
+		return nil, fmt.Errorf("%s %w", p.Header.Name, watch.ErrChanged)
 	}
 	r.meter.Passes.Add(1)
 	r.rows, r.backend = reply.Rows, reply.Backend

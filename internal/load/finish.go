@@ -10,6 +10,7 @@ import (
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/tally"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -133,7 +134,7 @@ func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settle
 func (l *loader) toFirst(w *window, index []int32) error {
 	for i, level := range index {
 		if level < 0 && w.Weight[i] > 0 {
-			return fmt.Errorf("%s %w", l.Locate(i), ErrChanged)
+			return fmt.Errorf("%s %w", l.Locate(i), watch.ErrChanged)
 		}
 		index[i] = max(level, 0)
 	}

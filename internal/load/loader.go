@@ -7,6 +7,7 @@ import (
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/formula"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
@@ -49,7 +50,7 @@ type loader struct {
 	sparse        []table.SparseRows
 	sparseColumns int // Once those have been read.
 	sampler       *sampler
-	watch         watch
+	watch         watch.Files
 	shelf         *shelf  // Nil while all rows are in memory,
 	whole         *window // and then they are labelled only once.
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
 )
@@ -61,7 +62,7 @@ func (l *loader) start() error {
 	if l.InMemory == "" {
 		l.Query.ChunkRows = int(min(l.budget.readerBytes()/l.chunkRowBytes(), 1<<40))
 	}
-	if l.watch = newWatch(l.Header.Files); !l.Family.Multiclass {
+	if l.watch = watch.New(l.Header.Files...); !l.Family.Multiclass {
 		l.precompile(1)
 	}
 	if streams {
@@ -128,7 +129,7 @@ func (l *loader) scan(ctx context.Context, reader table.Reader) error {
 	if l.shelf == nil {
 		return nil
 	}
-	return cmp.Or(l.shelve(true), l.watch.check())
+	return cmp.Or(l.shelve(true), l.watch.Check())
 }
 
 // visit copies a chunk's plain numeric columns into the blocks, and keeps the others.

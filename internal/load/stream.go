@@ -9,6 +9,7 @@ import (
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/spill"
 	"github.com/glmx/glmx/internal/tally"
+	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/model/family"
 )
 
@@ -19,7 +20,7 @@ type stream struct {
 	vectors  [5]*spill.Array[float64] // As [finished.vectors] lists them; nil where there is none.
 	clusters []*spill.Array[int32]
 	shifts   []float64
-	watch    watch
+	watch    watch.Files
 
 	family  *family.Spec
 	outputs int
@@ -133,7 +134,7 @@ func (s *stream) Ask(ctx context.Context, batch tally.Batch) (all []tally.Answer
 	for _, sum := range sums {
 		all = tally.Merge(all, sum)
 	}
-	return all, cmp.Or(err, s.watch.check())
+	return all, cmp.Or(err, s.watch.Check())
 }
 
 // read returns the window that starts at the given row.

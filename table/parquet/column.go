@@ -47,6 +47,14 @@ func hasLongNumbers(column *pq.Column) bool {
 	return decimal || column.Type().Kind() == pq.Int64
 }
 
+// marksFor returns the marks of a gap as the column stores them: a float32 cannot hold -999.9.
+func marksFor(column *pq.Column, missing cell.Texts) cell.Texts {
+	if column.Type().Kind() == pq.Float {
+		return missing.InFloat32()
+	}
+	return missing
+}
+
 // spread moves the values from dst[first:] to their rows, and fills the gaps.
 func spread[T any](dst []T, first int, defined []byte, gap T) []T {
 	next := len(dst)

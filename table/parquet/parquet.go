@@ -39,7 +39,6 @@ type reader struct {
 	header  table.Header
 	meta    *pq.File
 	fields  []*pq.Column
-	missing cell.Texts
 	levels  atomic.Int64 // The bytes of those of the row group in hand.
 }
 
@@ -66,7 +65,7 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 		}
 		return parts.Open(ctx)
 	}
-	r := &reader{header: table.Header{Name: f.Path}, missing: cell.NewTexts(f.Missing)}
+	r := &reader{header: table.Header{Name: f.Path, Missing: f.Missing}}
 	if f.Reader == nil {
 		r.watch = watch.New(f.Path)
 		info, err := os.Stat(f.Path)
@@ -129,6 +128,7 @@ func (r *reader) Close() error {
 func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visitor) error {
 	groups, before, first := r.meta.RowGroups(), 0, 0
 	cursors := make([]cursor, len(query.Columns))
+	missing := cell.NewTexts(slices.Concat(r.header.Missing, query.Missing))
 	var stage *spill.File
 	defer func() {
 		stage.Close()
@@ -148,7 +148,7 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 			}
 			cursors[k].close()
 			cursors[k] = cursor{
-				column: column, missing: r.missing, chunk: groups[0].ColumnChunks()[column.Index()],
+				column: column, missing: marksFor(column, missing), chunk: groups[0].ColumnChunks()[column.Index()],
 				text: isText(column) || query.Columns[k].Text && hasLongNumbers(column),
 			}
 		}

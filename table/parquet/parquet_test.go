@@ -85,6 +85,16 @@ func TestDecimalsAndTextAreExact(t *testing.T) {
 	}
 }
 
+func TestAMarkOfAGapIsFoundInFloat32(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "t.parquet")
+	if err := pq.WriteFile(path, []struct{ X float32 }{{-999.9}, {0.5}}); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := tabletest.Describe(t.Context(), parquet.File{Path: path, Missing: []string{"-999.9"}}); got != "X: NaN 0.5" {
+		t.Errorf("%s (%v)", got, err)
+	}
+}
+
 // The library's writer has neither habit, so the test gives them to it.
 func TestWhatParquetJavaWrites(t *testing.T) {
 	type row struct {
