@@ -48,9 +48,11 @@ func (j *job) run(ctx context.Context, source table.Source, work func(context.Co
 			return err
 		}
 		defer j.data.Free()
-		j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
-		j.whole.Exact = j.Solver == string(solve.Newton)
-		return work(memory.WithSpare(ctx, memory.Spare{Bytes: j.data.Spare, Capped: j.Memory > 0}))
+		return j.data.Use(ctx, func() error {
+			j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
+			j.whole.Exact = j.Solver == string(solve.Newton)
+			return work(memory.WithSpare(ctx, memory.Spare{Bytes: j.data.Spare, Capped: j.Memory > 0}))
+		})
 	})
 	return j.explain(err)
 }

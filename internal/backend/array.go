@@ -8,6 +8,7 @@ import (
 	"github.com/gomlx/compute/shapes"
 
 	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/parallel"
 )
 
 // An Input is an argument of a Program: an Array, or the Output of another program.
@@ -58,12 +59,10 @@ func ArrayOf[T float64 | int32](b *Backend, block int, values []T, dims ...int) 
 }
 
 // Upload copies the array to a GPU ahead of its first use, if it fits there.
-func (a *Array[T]) Upload() error {
-	if a == nil || !a.backend.Remote() {
-		return nil
+func (a *Array[T]) Upload() {
+	if a != nil && a.backend.Remote() {
+		_, _ = a.resident() // The first use tries again, and reports.
 	}
-	_, err := a.resident()
-	return err
 }
 
 // resident returns the buffer that stays on the device, or nil if there is no room for one.
@@ -72,6 +71,8 @@ func (a *Array[T]) resident() (compute.Buffer, error) {
 	defer a.mu.Unlock()
 	if a.buffer != nil || a.freed {
 		return a.buffer, nil
+	} else if err := a.backend.Ready(); err != nil {
+		return nil, err
 	}
 	size := a.shape.ByteSize()
 	if a.backend.room.Add(-size) < 0 {
@@ -103,8 +104,15 @@ func (a *Array[T]) transfer() (compute.Buffer, error) {
 		a.backend.uploads <- struct{}{}
 		defer func() { <-a.backend.uploads }()
 	}
-	buffer, err := engine.BufferFromFlatData(0, a.Host, a.shape)
-	return buffer, a.backend.explain(err)
+	var buffer compute.Buffer
+	err = parallel.Guard(func() (err error) {
+		buffer, err = engine.BufferFromFlatData(0, a.Host, a.shape)
+		return err
+	})
+	if err != nil {
+		return nil, a.backend.explain(err)
+	}
+	return buffer, nil
 }
 
 // Changed drops a GPU's copy, so that the next use sees Host as it is then. A nil array is fine.

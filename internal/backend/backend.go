@@ -27,12 +27,13 @@ type Backend struct {
 	Kind    string
 	Workers int // Calls to keep in flight.
 
-	devices  int
-	engine   func() (compute.Backend, error)
-	programs programCache
-	capacity int64         // Bytes of GPU memory for arrays.
-	room     atomic.Int64  // What is left of them.
-	uploads  chan struct{} // Bounds the transfers in flight, each of which pins host memory.
+	devices   int
+	engine    func() (compute.Backend, error)
+	programs  programCache
+	isStandIn bool
+	card      Card          // Known once a GPU has started.
+	room      atomic.Int64  // What is left of its memory for arrays.
+	uploads   chan struct{} // Bounds the transfers in flight, each of which pins host memory.
 }
 
 var (
@@ -91,6 +92,3 @@ func (b *Backend) Device(block int) int { return block % b.devices }
 
 // Devices is the number of devices: one for each core on XLA CPU, which runs a call at a time on each.
 func (b *Backend) Devices() int { return b.devices }
-
-// BlockBytes is the size of the largest block that a GPU should be given.
-func (b *Backend) BlockBytes() int64 { return min(1<<30, b.capacity/32) }

@@ -3,6 +3,7 @@
 package backend
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -23,51 +24,60 @@ func (b *Backend) startXLA() error {
 	path, err := plugin.Find(b.Kind)
 	if err != nil {
 		return err
+	} else if b.Kind == CUDA {
+		return b.startCUDA(path)
 	}
-	config := path + ",tf32=false,shared_buffers"
-	options := pjrt.NamedValuesMap{"cpu_device_count": int64(b.Workers)}
 	b.devices = b.Workers
-	if b.Kind == CUDA {
-		if err := b.prepareGPU(path); err != nil {
-			return err
-		}
-		config, options = path+",tf32=false,noshared_buffers,preallocate=false,memory_fraction=0.95", nil
-	}
 	b.engine = parallel.Start(func() (compute.Backend, error) {
-		var engine *xla.Backend
-		err := parallel.Guard(func() (err error) {
-			engine, err = xla.NewWithOptions(config, options)
-			return err
-		})
-		if err != nil && strings.Contains(err.Error(), "No visible GPU") {
-			return nil, errors.New("backend cuda cannot start: XLA sees no GPU; check CUDA_VISIBLE_DEVICES, and that NVIDIA's driver is version 580 or later")
-		} else if err != nil {
-			return nil, fmt.Errorf("backend %s cannot start: the plugin %s does not load (%s); run `glmx backend install %s`",
-				b.Kind, path, firstLine(err), b.Kind)
+		engine, err := loadPlugin(CPU, path, "shared_buffers", pjrt.NamedValuesMap{"cpu_device_count": int64(b.Workers)})
+		if err != nil {
+			return nil, fmt.Errorf("backend cpu cannot start: %w", err)
 		}
 		return engine, nil
 	})
 	return nil
 }
 
-func (b *Backend) prepareGPU(path string) error {
-	free, err := freeGPUMemory()
-	if err != nil {
+func loadPlugin(kind, path, config string, options pjrt.NamedValuesMap) (engine *xla.Backend, err error) {
+	err = parallel.Guard(func() (err error) {
+		engine, err = xla.NewWithOptions(path+",tf32=false,"+config, options)
 		return err
+	})
+	if err != nil && strings.Contains(err.Error(), "No visible GPU") {
+		return nil, errors.New("XLA sees no GPU; check CUDA_VISIBLE_DEVICES, and that NVIDIA's driver is version 580 or later")
+	} else if err != nil {
+		return nil, fmt.Errorf("the plugin %s does not load (%s); run `glmx backend install %s`", path, firstLine(err), kind)
 	}
-	toolkit, err := plugin.CUDAToolkit(path)
-	if err != nil {
-		return err
-	}
-	b.Workers, b.devices = 10, 1
-	b.uploads = make(chan struct{}, 4)
-	b.capacity = free / 2 // The rest is for intermediate results and for blocks that stream.
-	b.room.Store(b.capacity)
+	return engine, nil
+}
 
-	// XLA takes these from the environment only. Flags that the user set come later, and win.
-	flags := []string{"--xla_gpu_deterministic_ops=true", "--xla_gpu_cuda_data_dir=" + toolkit, os.Getenv("XLA_FLAGS")}
-	if err := os.Setenv("XLA_FLAGS", strings.TrimSpace(strings.Join(flags, " "))); err != nil {
+func (b *Backend) startCUDA(path string) error {
+	toolkit, err := plugin.CUDAToolkit(path)
+	if err = cmp.Or(plugin.CheckCUDALibraries(path), err); err != nil {
 		return err
 	}
-	return os.Setenv("GOPJRT_CUDA_CHECKS", "0") // Its warning is about a layout that JAX no longer uses.
+	// XLA takes this from the environment only. A flag that the user set comes later, and wins.
+	flags := strings.TrimSpace("--xla_gpu_cuda_data_dir=" + toolkit + " " + os.Getenv("XLA_FLAGS"))
+	// Go-xla's warning is about a layout that JAX no longer uses.
+	if err := errors.Join(os.Setenv("XLA_FLAGS", flags), os.Setenv("GOPJRT_CUDA_CHECKS", "0")); err != nil {
+		return err
+	}
+	b.runOnGPU(func() (compute.Backend, Card, error) {
+		// Without visible_devices, XLA would open every card, and take memory on each.
+		engine, err := loadPlugin(CUDA, path, "noshared_buffers,preallocate=false,memory_fraction=0.95,visible_devices=0", nil)
+		if err != nil {
+			return nil, Card{}, err
+		}
+		return engine, describeCard(engine), nil
+	})
+	return nil
+}
+
+// describeCard takes the name and the memory from the plugin. That memory is a share of the whole, so
+// the driver is asked what other programs have left of it.
+func describeCard(engine *xla.Backend) Card {
+	card, _ := ratedCard()
+	name, limit := askPlugin(engine)
+	card.Name, card.Memory = cmp.Or(name, card.Name), freeOf(cmp.Or(limit, card.Memory))
+	return card
 }

@@ -17,6 +17,7 @@ import (
 
 type backendCommand struct {
 	List    listCommand    `cmd:"" help:"Show what can run here, and why the rest cannot."`
+	Check   checkCommand   `cmd:"" help:"Fit every kind of design on a backend, and compare with the Go backend."`
 	Install installCommand `cmd:"" help:"Fetch a pinned, checksummed XLA plugin into your cache folder."`
 }
 
@@ -28,26 +29,25 @@ type backendState struct {
 	Name      string `json:"name"`
 	Available bool   `json:"available"`
 	Detail    string `json:"detail"`
+	Device    string `json:"device,omitempty"`
 }
 
 func (l *listCommand) Run(c *console) error {
 	var states []backendState
 	for _, kind := range backend.Kinds {
-		b, err := backend.Open(kind)
-		if err == nil {
-			err = b.Ready()
-		}
-		state := backendState{kind, err == nil, "built in"}
+		b, err := proved(kind)
+		state := backendState{Name: kind, Available: err == nil, Detail: "built in"}
 		if err != nil {
 			state.Detail = strings.TrimPrefix(err.Error(), "backend "+kind+" cannot start: ")
 		} else if kind != backend.Go {
 			state.Detail, _ = plugin.Find(kind) // It has just been found.
+			state.Device = describeCard(b)
 		}
 		states = append(states, state)
 	}
 	return l.Print.print(c, map[string]any{"backends": states}, func() (text string) {
 		for _, s := range states {
-			text += fmt.Sprintf("%-5s %-12s %s\n", s.Name, map[bool]string{true: "ready", false: "unavailable"}[s.Available], layout.Plain(s.Detail))
+			text += fmt.Sprintf("%-5s %-12s %s\n", s.Name, map[bool]string{true: "ready", false: "unavailable"}[s.Available], layout.Plain(strings.TrimPrefix(s.Device+": "+s.Detail, ": ")))
 		}
 		return text
 	})

@@ -1,17 +1,13 @@
 package design
 
-import (
-	"sort"
-
-	"github.com/gomlx/gomlx/core/graph"
-)
+import "github.com/gomlx/gomlx/core/graph"
 
 // Batch copies some rows into plain slices, with the indexed part padded to the given width, for
 // [BatchEta]. The dense part is Shape.Dense × len(rows).
 func (m *Matrix) Batch(rows []int, width int) (dense []float64, index []int32, value []float64) {
 	dense, index, value = make([]float64, m.Shape.Dense*len(rows)), make([]int32, width*len(rows)), make([]float64, width*len(rows))
 	for k, row := range rows {
-		b := m.Blocks[sort.Search(len(m.Blocks), func(i int) bool { return m.Blocks[i].First > row })-1]
+		b := m.blockOf(row)
 		for place := range m.DenseColumns {
 			dense[place*len(rows)+k] = m.column(b, place)[row-b.First]
 		}

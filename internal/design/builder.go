@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/glmx/glmx/internal/backend"
-	"github.com/glmx/glmx/internal/parallel"
 )
 
 // A Builder fills a matrix as chunks arrive, from many goroutines, so that each number is copied
@@ -137,7 +136,7 @@ func (r Run) Put(place int, values []float64, gap func(i int)) (stats Stats, err
 			}
 			// Sending a full block at once hides the transfer to a GPU behind the read.
 			if err == nil && r.upload && pending.filled.Add(int64(len(src))) == int64(len(b.shift)*height) {
-				b.uploads.Go(func() { _ = parallel.Guard(block.Dense.Upload) }) // The first use tries again, and reports.
+				b.uploads.Go(block.Dense.Upload)
 			}
 		}
 		if done += len(src); err != nil {
@@ -164,6 +163,7 @@ func (b *Builder) Arrange(columns int, dense []int, width int, valued bool) {
 	}
 	if width > 0 {
 		m.Shape.Columns, m.Shape.Segments, m.Shape.Width, m.Shape.Valued, m.Indexed = columns, m.Shape.Rows, width, valued, float64(width)
+		m.Shape.Sorted = m.Backend.Remote()
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"iter"
 	"math/bits"
+	"sort"
+	"sync"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/parallel"
@@ -23,7 +25,9 @@ type Shape struct {
 	Segments int  // Of the indexed part: one for each row, unless Ragged.
 	Width    int  // The entries in a segment.
 	Valued   bool // The entries are not all ones.
-	Ragged   bool // A row has as many segments as it needs.
+	Ragged   bool // A row has as many segments as it needs,
+	Longest  int  // and none has more than this.
+	Sorted   bool // The block also lists its entries by column, which a GPU needs: see [grouping].
 }
 
 // A Block is a run of rows.
@@ -35,6 +39,9 @@ type Block struct {
 	Value *backend.Array[float64] // The same, if Valued.
 	Owner *backend.Array[int32]   // The row of each segment, if Ragged.
 	start []int32                 // The first segment of each row, if Ragged.
+
+	sorting sync.Mutex
+	sorted  []*backend.Array[int32] // If Sorted, from the first use on.
 }
 
 // A Matrix is some or all of the rows of X, in memory.
@@ -44,10 +51,11 @@ type Matrix struct {
 	Blocks  []*Block
 }
 
-// BlockRows is the height of a block for about so many rows of so many numbers.
-func BlockRows(b *backend.Backend, rows, numbers int) int {
-	numbers = max(numbers, 16)
+// BlockRows is the height of a block for about so many rows, of so many dense numbers and indexed entries, in a model of so many outputs.
+func BlockRows(b *backend.Backend, rows, dense, indexed, outputs int) int {
+	numbers := max(dense+indexed, 16)
 	if b.Remote() {
+		numbers = max(numbers, deviceNumbers(dense, indexed, outputs))
 		// A call costs a GPU about 0.2 ms, so blocks are few. Their height suits Thin.
 		most := max(1, int(b.BlockBytes())/8/numbers/ThinPeriod)
 		periods := (rows + ThinPeriod - 1) / ThinPeriod
@@ -98,6 +106,7 @@ func (b *Block) free() {
 		b.Index.Free()
 		b.Value.Free()
 		b.Owner.Free()
+		b.forgetOrder()
 	}
 }
 
@@ -107,6 +116,10 @@ func (m *Matrix) allocate(i int) error {
 		return err
 	}
 	return m.allocateIndexed(i)
+}
+
+func (m *Matrix) blockOf(row int) *Block {
+	return m.Blocks[sort.Search(len(m.Blocks), func(i int) bool { return m.Blocks[i].First > row })-1]
 }
 
 // column returns the values in one place of a block's dense part.

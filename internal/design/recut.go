@@ -1,22 +1,45 @@
 package design
 
-// WithHeight returns the shape of blocks of another height. It is not for a ragged one.
-func (s Shape) WithHeight(height int) Shape {
+import (
+	"context"
+
+	"github.com/glmx/glmx/internal/backend"
+)
+
+// On returns the shape of blocks of some height on some backend. It is not for a ragged one.
+func (s Shape) On(b *backend.Backend, height int) Shape {
 	if s.Rows = height; s.Width > 0 {
-		s.Segments = height
+		s.Segments, s.Sorted = height, b.Remote()
 	}
 	return s
 }
 
-// Recut moves the rows of a matrix that is not ragged into blocks of another height. Each old block is
-// freed once it has been copied, so that X is never in memory twice.
-func (m *Matrix) Recut(height int) error {
-	if height == m.Shape.Rows {
+// MoveTo moves the rows to another backend, in the blocks that suit it, of at most so many rows.
+func (m *Matrix) MoveTo(ctx context.Context, to *backend.Backend, outputs, tallest int) error {
+	if !m.Shape.Ragged {
+		return m.Recut(to, BlockRows(to, min(m.Rows, tallest), m.Shape.Dense, m.Shape.Width, outputs))
+	}
+	rows := make([]int, m.Rows)
+	for i := range rows {
+		rows[i] = i
+	}
+	moved, err := m.TakeOn(ctx, rows, to, outputs)
+	if err == nil {
+		m.Free()
+		*m = *moved
+	}
+	return err
+}
+
+// Recut moves the rows of a matrix that is not ragged into blocks of another height or backend. Each old
+// block is freed once it has been copied, so that X is never in memory twice.
+func (m *Matrix) Recut(on *backend.Backend, height int) error {
+	if on == m.Backend && height == m.Shape.Rows {
 		return nil
 	}
 	old := *m
 	defer old.Free()
-	m.Shape = m.Shape.WithHeight(height)
+	m.Backend, m.Shape = on, m.Shape.On(on, height)
 	m.cover(m.Rows, nil)
 	for i, to := range m.Blocks {
 		if err := m.allocate(i); err != nil {

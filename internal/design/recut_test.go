@@ -59,12 +59,12 @@ func checkRows(t *testing.T, m *design.Matrix, first, height int) {
 func TestShorterBlocksHoldTheSameRows(t *testing.T) {
 	for _, height := range []int{8, 24, 104, scanHeight} {
 		m, err := built(t, false).Finish(rows, make([]design.Stats, 2))
-		if err := cmp.Or(err, m.Recut(height)); err != nil {
+		if err := cmp.Or(err, m.Recut(m.Backend, height)); err != nil {
 			t.Fatal(err)
 		}
 		checkRows(t, m, 0, height)
 
-		window := design.Window{From: built(t, true).FinishSpilled(rows, make([]design.Stats, 2), height)}
+		window := design.Window{From: built(t, true).FinishSpilled(rows, make([]design.Stats, 2), m.Backend, height)}
 		for first := 0; first < rows; first += 2 * height {
 			if m, err = window.Read(t.Context(), first, min(2*height, rows-first), true); err != nil {
 				t.Fatal(err)

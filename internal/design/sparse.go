@@ -13,27 +13,26 @@ type SparseRow struct {
 	Value []float64
 }
 
-// NewSparse builds a matrix from sparse rows. ColumnOf maps an index to its column.
+// NewSparse builds a matrix from sparse rows. ColumnOf maps an index to its column; nil means that they are columns.
 //
 // Each row is cut into segments of one width, so that all blocks have one shape while memory
 // follows the number of non-zeros, however unequal the rows.
-func NewSparse(ctx context.Context, be *backend.Backend, all []SparseRow, columnOf []int32, columns int, intercept bool) (*Matrix, error) {
+func NewSparse(ctx context.Context, be *backend.Backend, all []SparseRow, columnOf []int32, columns, outputs int, intercept bool) (*Matrix, error) {
 	rows, entries, segments := len(all), 0, 0
 	for _, row := range all {
 		entries += len(row.Index)
 	}
-	shape := Shape{Dense: 1, Columns: columns, Width: min(8, 1+entries/rows/2), Valued: true, Ragged: true}
+	shape := Shape{Dense: 1, Columns: columns, Width: min(8, 1+entries/rows/2), Valued: true, Ragged: true, Sorted: be.Remote()}
 	segmentsOf := func(i int) int { return (len(all[i].Index) + shape.Width - 1) / shape.Width }
 	for i := range all {
-		segments += segmentsOf(i)
+		segments, shape.Longest = segments+segmentsOf(i), max(shape.Longest, segmentsOf(i))
 	}
 	// Every block returns a whole gradient, so it should hold many more entries than that.
-	perBlock := max(1<<18, 8*columns)
-	if be.Remote() {
-		perBlock = int(be.BlockBytes()) / 32
-	}
-	blocks := 1 + entries/perBlock
-	if blocks > 1 {
+	blocks := 1 + entries/max(1<<18, 8*columns)
+	if be.Remote() { // Blocks of short rows may have twice the mean number of them.
+		numbers := deviceNumbers(1, 0, outputs)*2*rows + deviceNumbers(0, segments*shape.Width, outputs)
+		blocks = 1 + 8*numbers/int(be.BlockBytes())
+	} else if blocks > 1 {
 		blocks = (blocks + be.Workers - 1) / be.Workers * be.Workers
 	}
 	m := &Matrix{Backend: be, Layout: Layout{Rows: rows, Columns: columns, Intercept: intercept, Shift: make([]float64, columns)}}
@@ -87,8 +86,20 @@ func (m *Matrix) fillSparse(i int, all []SparseRow, columnOf []int32) (err error
 		index, value := m.entries(b, r)
 		copy(value, all[b.First+r].Value)
 		for k, j := range all[b.First+r].Index {
-			index[k] = columnOf[j]
+			if index[k] = j; columnOf != nil {
+				index[k] = columnOf[j]
+			}
 		}
 	}
 	return nil
+}
+
+// sparseRow returns a row of a ragged matrix as a view of it, without its padding.
+func (m *Matrix) sparseRow(row int) SparseRow {
+	b := m.blockOf(row)
+	index, value := m.entries(b, row-b.First)
+	for len(index) > 0 && int(index[len(index)-1]) == m.Columns {
+		index = index[:len(index)-1]
+	}
+	return SparseRow{index, value[:len(index)]}
 }

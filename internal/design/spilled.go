@@ -30,7 +30,7 @@ func (s *Spilled) Free() {
 
 // Spill has the builder keep its blocks on the disk from now on. Those in memory go at the next Flush.
 func (b *Builder) Spill() (err error) {
-	s := &Spilled{backend: b.matrix.Backend, places: len(b.shift), height: b.matrix.Shape.Rows}
+	s := &Spilled{places: len(b.shift), height: b.matrix.Shape.Rows}
 	for i := range s.files {
 		if s.files[i], err = spill.Create(); err != nil {
 			s.Free()
@@ -119,11 +119,11 @@ func (m *Matrix) cover(rows int, had []*Block) {
 	}
 }
 
-// FinishSpilled is [Builder.Finish] for a builder that spills. Its rows will be read in blocks of the given height.
-func (b *Builder) FinishSpilled(rows int, stats []Stats, height int) *Spilled {
+// FinishSpilled is [Builder.Finish] for a builder that spills. Its rows will be read in blocks of the given backend and height.
+func (b *Builder) FinishSpilled(rows int, stats []Stats, on *backend.Backend, height int) *Spilled {
 	b.describe(rows, stats)
 	b.disk.Layout = b.matrix.Layout
-	b.disk.Shape = b.disk.Shape.WithHeight(height)
+	b.disk.backend, b.disk.Shape = on, b.disk.Shape.On(on, height)
 	return b.disk
 }
 
@@ -154,6 +154,7 @@ func (w *Window) Read(ctx context.Context, first, rows int, values bool) (*Matri
 		b.Dense.Changed()
 		b.Index.Changed()
 		b.Value.Changed()
+		b.forgetOrder()
 		first, count := row*m.Shape.Width, b.Rows*m.Shape.Width
 		if err = s.readDense(m.places(b, s.places), row, b.Rows); b.Index != nil {
 			err = errors.Join(err, readPadded(b.Index.Host, s.index, first, count))

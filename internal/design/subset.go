@@ -42,19 +42,43 @@ func (m *Matrix) Rarity(ctx context.Context) ([]float64, error) {
 // Take copies the given rows, which ascend, into a matrix whose blocks have the same shape, so that
 // the same compiled graphs serve it. It is not for ragged matrices.
 func (m *Matrix) Take(ctx context.Context, rows []int) (*Matrix, error) {
-	t, height := *m, m.Shape.Rows
+	return m.take(ctx, rows, m.Backend, m.Shape.Rows)
+}
+
+// TakeOn copies the given rows, which ascend, to any backend, in the blocks that suit it.
+func (m *Matrix) TakeOn(ctx context.Context, rows []int, to *backend.Backend, outputs int) (*Matrix, error) {
+	if !m.Shape.Ragged {
+		return m.take(ctx, rows, to, BlockRows(to, len(rows), m.Shape.Dense, m.Shape.Width, outputs))
+	}
+	sparse := make([]SparseRow, len(rows))
+	for k, row := range rows {
+		sparse[k] = m.sparseRow(row)
+	}
+	return NewSparse(ctx, to, sparse, nil, m.Columns, outputs, m.Intercept)
+}
+
+// BlockOf returns a view that ends with the block of the given row, and has no other block. Rows keep their numbers. It is not to be freed.
+func (m *Matrix) BlockOf(row int) *Matrix {
+	one, b := *m, m.blockOf(row)
+	one.Rows, one.Blocks = b.First+b.Rows, []*Block{b}
+	return &one
+}
+
+func (m *Matrix) take(ctx context.Context, rows []int, to *backend.Backend, height int) (*Matrix, error) {
+	t := *m
+	t.Backend, t.Shape = to, m.Shape.On(to, height)
 	t.Rows, t.Blocks = len(rows), make([]*Block, (len(rows)+height-1)/height)
 	err := parallel.Each(ctx, parallel.Cores(), len(t.Blocks), func(_, i int) (err error) {
 		own := rows[i*height : min(len(rows), (i+1)*height)]
 		b := &Block{First: i * height, Rows: len(own)}
 		t.Blocks[i] = b
-		if b.Dense, err = backend.NewArray[float64](m.Backend, i, m.Shape.Dense, height); err == nil && m.Shape.Width > 0 {
+		if b.Dense, err = backend.NewArray[float64](to, i, m.Shape.Dense, height); err == nil && m.Shape.Width > 0 {
 			err = t.allocateIndexed(i)
 		}
 		for done := 0; err == nil && done < len(own); {
 			from := m.Blocks[own[done]/m.Blocks[0].Rows]
 			count := sort.SearchInts(own[done:], from.First+from.Rows)
-			m.copyRows(b, done, from, own[done:done+count])
+			m.copyRows(&t, b, done, from, own[done:done+count])
 			done += count
 		}
 		return err
@@ -66,7 +90,7 @@ func (m *Matrix) Take(ctx context.Context, rows []int) (*Matrix, error) {
 	return &t, nil
 }
 
-func (m *Matrix) copyRows(to *Block, at int, from *Block, rows []int) {
+func (m *Matrix) copyRows(into *Matrix, to *Block, at int, from *Block, rows []int) {
 	own := make([]int32, len(rows))
 	for k, row := range rows {
 		own[k] = int32(row - from.First)
@@ -74,7 +98,7 @@ func (m *Matrix) copyRows(to *Block, at int, from *Block, rows []int) {
 	lines := linesOf(nil, own)
 	for place := range m.DenseColumns {
 		linalg.Prefetch(m.column(from, min(place+ahead, len(m.DenseColumns)-1)), lines)
-		dst, src := m.column(to, place)[at:], m.column(from, place)
+		dst, src := into.column(to, place)[at:], m.column(from, place)
 		for k, row := range own {
 			dst[k] = src[row]
 		}

@@ -65,7 +65,9 @@ func Compare(t *testing.T, near, far table.Source, adjust func(*train.Config), n
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			want, wantErr := train.Fit(t.Context(), near, c.Config)
+			plain := c.Config
+			plain.Backend = "go"
+			want, wantErr := train.Fit(t.Context(), near, plain)
 			adjust(&c.Config)
 			got, err := train.Fit(t.Context(), far, c.Config)
 			switch {

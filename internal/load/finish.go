@@ -36,6 +36,9 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 		return nil, nil, err
 	}
 	if l.shelf != nil {
+		if err := l.keepStreamOffGPU(); err != nil {
+			return nil, nil, err
+		}
 		far, err = l.finishOnDisk(ctx, d, s, starts)
 		return nil, far, err
 	}
@@ -48,7 +51,7 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 		if l.Header.Sparse > 0 {
 			x, err = l.finishSparse(ctx, w)
 		} else if x, err = l.builder.Finish(l.Rows, l.stats); err == nil {
-			err = x.Recut(l.finalHeight())
+			err = x.Recut(l.backend, l.finalHeight())
 		}
 		if err != nil {
 			return err
@@ -89,12 +92,12 @@ func (l *loader) tallestBlock() int {
 	return int(max(1, min(l.budget.workspace(l.residentRows())/bytes, math.MaxInt32)))
 }
 
-// finalHeight is that of the blocks of the scan, unless the model has proved too large for them.
+// finalHeight is that of the blocks of the scan, unless the model has proved too large for them, or the backend has changed.
 func (l *loader) finalHeight() int {
-	if l.isSample || l.height <= l.tallestBlock() {
+	if l.isSample || l.height <= l.tallestBlock() && !l.backend.Remote() && l.scannedFor == l.backend {
 		return l.height
 	}
-	return min(l.height, l.blockRows(l.tallestBlock()))
+	return min(l.height, l.blockRows(min(l.height, l.tallestBlock())))
 }
 
 func (l *loader) finishWindow(ctx context.Context, d *Data, w *window, s *settled, starts []int, knownClusters [][]int32) (rows finished, err error) {

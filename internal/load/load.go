@@ -63,13 +63,19 @@ type Data struct {
 	Advice  string    // How to get a faster backend, if that would matter.
 	ReadAt  time.Time // When the columns had been read.
 
-	stream *stream
+	stream   *stream
+	resident *tally.Part // Its X is the data's own.
+	standby  *standby    // Nil unless the rows are on a GPU that was chosen for them.
 }
 
 // Free releases the rows.
 func (d *Data) Free() {
 	d.Rows.Free()
 	d.stream.free()
+	if d.resident != nil {
+		d.resident.Free()
+		d.resident.X.Free()
+	}
 }
 
 func (d *Data) note(format string, args ...any) {
@@ -120,17 +126,18 @@ func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) err
 	if err := l.scan(ctx, reader); err != nil {
 		return err
 	}
-	d.ReadAt, d.Backend, d.Advice = time.Now(), l.backend.Name(), l.advice
+	d.ReadAt = time.Now()
+	d.noteGPUFailure(l.gpuFailure)
 	settled, err := l.settle(ctx, d, l.survey)
 	if err != nil {
 		return err
 	}
 	resident, stream, err := l.finish(ctx, d, settled)
+	d.Backend, d.Advice = l.backend.Name(), l.advice
 	if d.stream, d.Spare = stream, l.budget.spare(l.residentRows()); err != nil {
 		return err
 	} else if resident != nil {
-		d.Rows, err = tally.InMemory(ctx, resident)
-		return err
+		return l.hold(ctx, d, resident)
 	}
 	if note := l.budget.note(); note != "" {
 		d.Notes = append(d.Notes, note)

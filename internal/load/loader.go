@@ -41,7 +41,9 @@ type loader struct {
 	shifts   []float64
 
 	backend       *backend.Backend
+	scannedFor    *backend.Backend
 	advice        string
+	gpuFailure    error
 	budget        budget
 	builder       *design.Builder
 	stats         []design.Stats // By place.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
@@ -15,30 +14,13 @@ import (
 	"github.com/glmx/glmx/table"
 )
 
-func (l *loader) openBackend(available float64) (err error) {
-	job := backend.Job{Work: l.Work, Rows: float64(l.Header.Rows), Dense: float64(l.places), Indexed: float64(l.indexed) + l.Header.Sparse, Outputs: 1}
-	if l.Family.Multiclass {
-		job.Outputs = float64(max(len(l.Classes), 5)) // The classes are not known until they are read.
-	}
-	job.Streams = l.Header.Rows > newBudget(available, l.Memory, backend.CUDA, l.rowBytes()).residentRows(l.InMemory == "")
-	switch {
-	case l.Backend != "":
-		l.backend, err = backend.Open(l.Backend)
-	case l.Memory > 0 && !allowsXLA(float64(l.Memory)):
-		l.backend, err = backend.Open(backend.Go)
-	default:
-		l.backend, l.advice, err = backend.Choose(job)
-	}
-	return err
-}
-
 // start chooses the backend, and readies the blocks.
 func (l *loader) start() error {
 	available := memory.Available()
 	if err := l.openBackend(available); err != nil {
 		return err
 	}
-	l.budget = newBudget(available, l.Memory, l.backend.Kind, l.rowBytes())
+	l.scannedFor, l.budget = l.backend, newBudget(available, l.Memory, l.backend.Kind, l.rowBytes())
 	if err := l.reserve(1); err != nil {
 		return err
 	}
@@ -73,7 +55,7 @@ func (l *loader) start() error {
 
 // blockRows is the height of a block for about so many rows.
 func (l *loader) blockRows(rows int) int {
-	return design.BlockRows(l.backend, rows, l.places+1+l.indexed)
+	return design.BlockRows(l.backend, rows, l.places+1, l.indexed, l.outputs())
 }
 
 // mustSpill reports whether so many rows are more than may stay in memory, and have not yet gone to the disk.

@@ -128,7 +128,7 @@ func (r *Reply) scan(ctx context.Context, p plan, part table.Part) (*loader, err
 		return nil, err
 	}
 	defer reader.Close()
-	p.Spec.Family, p.Spec.Work.Passes = f.Spec(), 2
+	p.Spec.Family, p.Spec.Work.Passes, p.Spec.Work.Streams = f.Spec(), 2, true
 	l, err := newLoader(reader.Header(), p.Spec, new(objective.Meter))
 	if err != nil {
 		return nil, err

@@ -66,5 +66,5 @@ func (l *loader) finishSparse(ctx context.Context, w *window) (*design.Matrix, e
 		l.model.Offsets[i] = offset.Rebound(func(input int) int { return len(l.model.Terms) + input })
 	}
 	l.model.Inputs = append(l.model.Inputs, offsetInputs...)
-	return design.NewSparse(ctx, l.backend, rows, columnOf, columns, l.formula.Intercept)
+	return design.NewSparse(ctx, l.backend, rows, columnOf, columns, l.outputs(), l.formula.Intercept)
 }

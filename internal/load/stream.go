@@ -54,7 +54,7 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 	}
 	l.meter.Passes.Add(1) // The scan.
 	height := l.finalHeight()
-	objective.Precompile(l.backend, l.family, l.builder.Shape().WithHeight(height), l.outputs(), len(l.model.Offsets) > 0)
+	objective.Precompile(l.backend, l.family, l.builder.Shape().On(l.backend, height), l.outputs(), len(l.model.Offsets) > 0)
 	known := make([][]int32, len(l.clusters))
 	s.clusters = make([]*spill.Array[int32], len(l.clusters))
 	err = l.eachWindow(ctx, how.How, func(w *window) error {
@@ -71,7 +71,7 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 		s.file.Close()
 		return nil, err
 	}
-	s.x, s.shifts, l.builder = l.builder.FinishSpilled(rows, l.stats, height), l.builder.Shifts(), nil
+	s.x, s.shifts, l.builder = l.builder.FinishSpilled(rows, l.stats, l.backend, height), l.builder.Shifts(), nil
 	// Every window makes a Hessian of its own, which should be small beside its rows.
 	size := float64(s.outputs * s.x.Columns)
 	blocks := max(1, l.budget.windowRows(rows, max(usualWindow(), 64*min(size*size, 4e7)))/height)

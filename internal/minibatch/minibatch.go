@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
@@ -15,6 +16,7 @@ import (
 	mltrain "github.com/gomlx/gomlx/ml/train"
 	"github.com/gomlx/gomlx/ml/train/optimizer"
 
+	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/model/head"
@@ -44,7 +46,7 @@ var variableNames = []string{"dense", "table"}
 
 // Train returns the coefficients where it stopped, which no test has found optimal, and the epochs it took.
 func Train(ctx context.Context, p *optimum.Problem, h head.Head, start []float64, options Options) ([]float64, int, error) {
-	engine, err := p.Resident.X.Backend.Engine()
+	engine, err := engineFor(p.Resident.X.Backend)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -89,6 +91,16 @@ func Train(ctx context.Context, p *optimum.Problem, h head.Head, start []float64
 	}
 	coef, err := r.coefficients(store)
 	return coef, epochs, err
+}
+
+// engineFor keeps batches off a GPU, whose calls cost more than they do, and whose Scatter does not repeat its bits.
+func engineFor(b *backend.Backend) (_ compute.Backend, err error) {
+	if b.Remote() {
+		if b, err = backend.Open(backend.Go); err != nil {
+			return nil, err
+		}
+	}
+	return b.Engine()
 }
 
 func (r *run) batch(rows []int, all float64) mltrain.Batch {

@@ -1,6 +1,9 @@
 package objective
 
 import (
+	"cmp"
+	"fmt"
+
 	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/gomlx/core/autodiff"
@@ -26,6 +29,8 @@ const (
 	slopeSquares // Σ slope·slopeᵀ / weight, between outputs.
 	weight       // The weight alone, of the rows that a graph computes on.
 	gram         // X·diag(v)·Xᵀ of the dense part.
+
+	quantities // How many there are.
 )
 
 // A layout determines every graph of an objective, and so is the key to the compiled ones.
@@ -60,6 +65,23 @@ func (l layout) program(b *backend.Backend, f *family.Spec, q Quantity) *backend
 	}
 	key.shape, key.offset = design.Shape{Rows: l.shape.Rows}, false
 	return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.rowGraph(g, f, key.Quantity)} })
+}
+
+// Programs returns, by name, every graph that a fit can run on blocks of the shape, for a check of what they compile to.
+func Programs(b *backend.Backend, f *family.Spec, shape design.Shape, outputs int, offset bool) map[string]*backend.Program {
+	names := [quantities]string{"loss", "slope", "observed", "expected", "pass", "product", "slope squares", "weight", "gram"}
+	programs, hasGram := map[string]*backend.Program{}, hasDeviceGram(b, shape)
+	for q := range quantities {
+		l := layout{family: f.Key, shape: shape, outputs: outputs, offset: offset}
+		name := cmp.Or(names[q], fmt.Sprint("quantity ", q))
+		if hasGram || q != gram {
+			programs[name] = l.program(b, f, q)
+		}
+		if l.thinned = true; hasGram {
+			programs[name+", thinned"] = l.program(b, f, q)
+		}
+	}
+	return programs
 }
 
 func parameter(g *graph.Graph, name string, dims ...int) *graph.Node {
@@ -108,9 +130,9 @@ func (l layout) coefficients(g *graph.Graph) (coef []*graph.Node) {
 }
 
 // withGradient lays a scalar and its gradient end to end.
-func withGradient(value *graph.Node, coef []*graph.Node) *graph.Node {
+func withGradient(value *graph.Node, gradients []*graph.Node) *graph.Node {
 	sums := []*graph.Node{graph.Reshape(value, 1)}
-	for _, gradient := range autodiff.Gradient(value, coef...) {
+	for _, gradient := range gradients {
 		sums = append(sums, graph.Reshape(gradient, -1))
 	}
 	return graph.Concatenate(sums, 0)
@@ -118,21 +140,25 @@ func withGradient(value *graph.Node, coef []*graph.Node) *graph.Node {
 
 func (l layout) passGraph(g *graph.Graph, f *family.Spec) []*graph.Node {
 	in, coef := l.labels(g), l.coefficients(g)
-	eta := l.shape.Parameters(g, l.thinned).Eta(coef)
+	x := l.shape.Parameters(g, l.thinned)
+	eta := x.Eta(coef)
 	if l.offset {
 		eta = graph.Add(eta, l.vector(g, "offset"))
 	}
-	return []*graph.Node{withGradient(graph.ReduceAllSum(in.weighted(f, eta)), coef), eta}
+	loss := graph.ReduceAllSum(in.weighted(f, eta))
+	return []*graph.Node{withGradient(loss, x.Gradient(loss, eta, coef)), eta}
 }
 
 // productGraph returns vᵀHv and Hv, for the Hessian H at a given eta.
 func (l layout) productGraph(g *graph.Graph, f *family.Spec) *graph.Node {
 	in, v := l.labels(g), l.coefficients(g)
-	move := l.shape.Parameters(g, l.thinned).Eta(v)
+	x := l.shape.Parameters(g, l.thinned)
+	move := x.Eta(v)
 	eta := parameter(g, "eta", l.outputs, l.rows())
 	slope := autodiff.Gradient(graph.ReduceAllSum(in.weighted(f, eta)), eta)[0]
 	change := autodiff.Gradient(graph.ReduceAllSum(graph.Mul(slope, move)), eta)[0]
-	return withGradient(graph.ReduceAllSum(graph.Mul(graph.StopGradient(change), move)), v)
+	curvature := graph.ReduceAllSum(graph.Mul(graph.StopGradient(change), move))
+	return withGradient(curvature, x.Gradient(curvature, move, v))
 }
 
 func (l layout) rowGraph(g *graph.Graph, f *family.Spec, q Quantity) *graph.Node {

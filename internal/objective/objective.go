@@ -94,7 +94,7 @@ func (o *Objective) blockArray(i int, values []float64) (*backend.Array[float64]
 	b := o.X.Blocks[i]
 	array, err := backend.ArrayOf(o.X.Backend, i, values[b.First:][:b.Rows], 1, o.shape.Rows)
 	if err == nil {
-		err = array.Upload()
+		array.Upload()
 	}
 	return array, err
 }
@@ -112,8 +112,6 @@ func (o *Objective) OnRows(ctx context.Context, x *design.Matrix, rows Rows) (*O
 	}
 	return other, err
 }
-
-func thinnable(shape design.Shape) bool { return !shape.Ragged && shape.Rows%design.ThinPeriod == 0 }
 
 // Thinned returns the objective on a sixteenth of the rows that needs no copy of them. It has no
 // values by row, and is only for an objective whose Gram matrix is made on the device.
@@ -173,7 +171,10 @@ func (o *Objective) Pass(ctx context.Context, coef []float64) ([]float64, error)
 	}
 	defer call.free()
 	sums, err := o.sum(ctx, func(i int) (backend.Output, error) {
-		inputs := o.X.Blocks[i].Inputs(call.inputs(i))
+		inputs, err := o.X.Inputs(call.inputs(i), i)
+		if err != nil {
+			return backend.Output{}, err
+		}
 		if o.offset {
 			inputs = append(inputs, o.arrays[i].offset)
 		}
@@ -217,7 +218,11 @@ func (o *Objective) HessianTimes(ctx context.Context, coef, v []float64) ([]floa
 	}
 	defer call.free()
 	sums, err := o.sum(ctx, func(i int) (backend.Output, error) {
-		return only(call.program.Run(i, append(o.X.Blocks[i].Inputs(call.inputs(i)), o.eta[i])...))
+		inputs, err := o.X.Inputs(call.inputs(i), i)
+		if err != nil {
+			return backend.Output{}, err
+		}
+		return only(call.program.Run(i, append(inputs, o.eta[i])...))
 	})
 	if err != nil {
 		return nil, err

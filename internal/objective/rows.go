@@ -102,8 +102,10 @@ func (o *Objective) sumByBlock(ctx context.Context, coef []float64, q Quantity) 
 }
 
 // GramOnDevice reports whether [Objective.DeviceGram] serves this design. On a CPU the host's product is faster.
-func (o *Objective) GramOnDevice() bool {
-	return o.X.Backend.Remote() && o.shape.Width == 0 && thinnable(o.shape)
+func (o *Objective) GramOnDevice() bool { return hasDeviceGram(o.X.Backend, o.shape) }
+
+func hasDeviceGram(b *backend.Backend, shape design.Shape) bool {
+	return b.Remote() && shape.Width == 0 && shape.Rows%design.ThinPeriod == 0
 }
 
 // DeviceGram returns XᵀWX without moving rows. W holds the size of each row's expected
@@ -172,7 +174,7 @@ func (o *Objective) lendEta(ctx context.Context, other *Objective, coef []float6
 // that has a value for each output, it gives the first.
 func OnEta(ctx context.Context, be *backend.Backend, f *family.Spec, q Quantity, eta [][]float64, y, weight []float64) ([]float64, error) {
 	// Eta is a design with a column for each output, and the identity for coefficients.
-	outputs, builder := len(eta), design.NewBuilder(be, design.BlockRows(be, len(y), len(eta)), len(eta), false)
+	outputs, builder := len(eta), design.NewBuilder(be, design.BlockRows(be, len(y), len(eta), 0, len(eta)), len(eta), false)
 	columns, identity := make([]int, outputs), make([]float64, outputs*outputs)
 	for k := range eta {
 		columns[k], identity[k*outputs+k] = k, 1

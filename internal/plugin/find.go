@@ -13,6 +13,12 @@ import (
 
 func pathVariable(kind string) string { return "GLMX_" + strings.ToUpper(kind) + "_PLUGIN" }
 
+// IsNamed reports whether the environment names the plugin.
+func IsNamed(kind string) bool { return os.Getenv(pathVariable(kind)) != "" }
+
+// ErrNotInstalled says that no plugin was found.
+var ErrNotInstalled = errors.New("its plugin is not installed")
+
 // Find returns the path of the "cpu" or "cuda" plugin: the one that the environment names, else
 // the one that Install wrote, else JAX's in a Python environment, else one of GoMLX's.
 func Find(kind string) (string, error) {
@@ -44,9 +50,9 @@ func Find(kind string) (string, error) {
 		}
 		return found[0], nil
 	case unpinned != nil:
-		return "", unpinned
+		return "", fmt.Errorf("%w: %w", ErrNotInstalled, unpinned)
 	}
-	return "", fmt.Errorf("its plugin is not installed; run `glmx backend install %s`", kind)
+	return "", fmt.Errorf("%w; run `glmx backend install %s`", ErrNotInstalled, kind)
 }
 
 func glob(dir, pattern string) []string {
@@ -90,31 +96,40 @@ func checkLibrary(path string) error {
 	return nil
 }
 
-// CUDAToolkit returns the folder that holds ptxas and libdevice, which XLA needs to compile for a
-// GPU, after checking that NVIDIA's libraries lie where the plugin looks for them.
-func CUDAToolkit(pluginPath string) (string, error) {
-	const remedy = "run `glmx backend install cuda`"
+const cudaRemedy = "run `glmx backend install cuda`"
+
+// toolkits lists the folders where NVIDIA's tools and libraries may be.
+func toolkits(pluginPath string) []string {
 	if resolved, err := filepath.EvalSymlinks(pluginPath); err == nil {
 		pluginPath = resolved
 	}
-	beside := glob(filepath.Join(pluginPath, "../../.."), "nvidia/*")
-	toolkits := append(beside, os.Getenv("CUDA_HOME"), "/usr/local/cuda")
+	dirs := append(glob(filepath.Join(pluginPath, "../../.."), "nvidia/*"), os.Getenv("CUDA_HOME"), "/usr/local/cuda")
 	if ptxas, err := exec.LookPath("ptxas"); err == nil {
-		toolkits = append(toolkits, filepath.Dir(filepath.Dir(ptxas)))
+		dirs = append(dirs, filepath.Dir(filepath.Dir(ptxas)))
 	}
+	return dirs
+}
+
+// CheckCUDALibraries makes sure that NVIDIA's libraries lie where the plugin looks for them.
+func CheckCUDALibraries(pluginPath string) error {
 	libraries := append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), "/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64")
-	for _, dir := range toolkits {
+	for _, dir := range toolkits(pluginPath) {
 		libraries = append(libraries, filepath.Join(dir, "lib"), filepath.Join(dir, "lib64"))
 	}
 	for _, library := range []string{"libcudart.so", "libcublas.so", "libcudnn.so"} {
 		if firstWith(libraries, library+"*") == "" {
-			return "", fmt.Errorf("NVIDIA's %s is missing; %s", library, remedy)
+			return fmt.Errorf("NVIDIA's %s is missing; %s", library, cudaRemedy)
 		}
 	}
-	if toolkit := firstWith(toolkits, "bin/ptxas", "nvvm/libdevice/libdevice*.bc"); toolkit != "" {
+	return nil
+}
+
+// CUDAToolkit returns the folder that holds ptxas and libdevice, which XLA needs to compile for a GPU.
+func CUDAToolkit(pluginPath string) (string, error) {
+	if toolkit := firstWith(toolkits(pluginPath), "bin/ptxas", "nvvm/libdevice/libdevice*.bc"); toolkit != "" {
 		return toolkit, nil
 	}
-	return "", errors.New("NVIDIA's ptxas and libdevice are missing; set CUDA_HOME or " + remedy)
+	return "", errors.New("NVIDIA's ptxas and libdevice are missing; set CUDA_HOME or " + cudaRemedy)
 }
 
 // firstWith returns the first folder that matches all the patterns.

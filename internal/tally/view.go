@@ -61,7 +61,7 @@ func (Constant) of(ctx context.Context, p *Part) (*Part, error) {
 	}
 	rows := collapse(p.Rows)
 	tallest := min(memory.Limit(ctx)/Lanes/objective.WorkspaceBytes(be, p.Outputs, 0), float64(len(rows.Y)))
-	x, err := design.Constant(be, len(rows.Y), design.BlockRows(be, int(tallest), 1))
+	x, err := design.Constant(be, len(rows.Y), design.BlockRows(be, int(tallest), 1, 0, 1))
 	if err != nil {
 		return nil, err
 	}

@@ -29,11 +29,14 @@ var byName = map[string]func(Parameters) Family{
 	"tweedie":           func(p Parameters) Family { return Tweedie(p.Link, p.Power) },
 }
 
+// Names lists the built-in families.
+func Names() []string { return slices.Sorted(maps.Keys(byName)) }
+
 // Named returns a built-in family by the name that the command line and saved models use.
 func Named(name string, p Parameters) (Family, error) {
 	build, ok := byName[name]
 	if !ok {
-		return Family{}, fmt.Errorf("unknown family %q: use one of %v", name, slices.Sorted(maps.Keys(byName)))
+		return Family{}, fmt.Errorf("unknown family %q: use one of %v", name, Names())
 	}
 	f := build(p)
 	switch {

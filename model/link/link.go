@@ -23,11 +23,13 @@ const (
 	Sqrt     Link = "sqrt"     // eta = sqrt(mu)
 )
 
+// All lists the links.
+func All() []Link { return []Link{Logit, Probit, CLogLog, Cauchit, Log, Identity, Inverse, Sqrt} }
+
 // Check returns an error unless l is one of the links above.
 func (l Link) Check() error {
-	all := []Link{Logit, Probit, CLogLog, Cauchit, Log, Identity, Inverse, Sqrt}
-	if !slices.Contains(all, l) {
-		return fmt.Errorf("unknown link %q: use one of %v", string(l), all)
+	if !slices.Contains(All(), l) {
+		return fmt.Errorf("unknown link %q: use one of %v", string(l), All())
 	}
 	return nil
 }
