@@ -3,7 +3,9 @@ package main
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -26,6 +28,7 @@ import (
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/simulate"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/train"
@@ -33,19 +36,20 @@ import (
 
 var (
 	kind    = flag.String("backend", backend.CUDA, "auto, go, cpu or cuda")
-	file    = flag.String("file", "", "rows of float64, each with the response last")
-	columns = flag.Int("columns", 200, "predictors in a row of the file")
-	scale   = flag.Float64("scale", 1, "multiplies the rows of the simulated jobs")
+	columns = flag.Int("columns", 200, "predictors in a row of the input")
+	scale   = flag.Float64("scale", 1, "shrinks a simulated job, or takes that share of the input")
 )
 
 type measurement map[string]any
 
 func main() {
 	flag.Parse()
-	jobs := map[string]func(context.Context) (measurement, error){"cold": cold, "warm": warm, "pass": pass, "multi": multi, "cat": cat, "cv": cv}
+	jobs := map[string]func(context.Context) (measurement, error){
+		"cold": cold, "warm": warm, "pass": pass, "classes": classes, "levels": levels, "cv": cv, "costs": costs,
+	}
 	job, ok := jobs[flag.Arg(0)]
 	if !ok {
-		log.Fatal("usage: gpu [flags] cold|warm|pass|multi|cat|cv")
+		log.Fatal("usage: gpu [flags] cold|warm|pass <ROWS, or gpu [flags] classes|levels|cv|costs")
 	}
 	result, err := job(context.Background())
 	if err == nil {
@@ -56,25 +60,26 @@ func main() {
 	}
 }
 
+// readRows takes float64 rows, each with the response last, from standard input, which must be a file.
 func readRows(ctx context.Context) (rows table.Slices, err error) {
-	f, err := os.Open(*file)
-	if err != nil {
-		return rows, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
+	info, err := os.Stdin.Stat()
 	if err != nil {
 		return rows, err
 	}
 	const piece = 1 << 26
-	flat := make([]float64, info.Size()/8)
+	width := *columns + 1
+	height := int(info.Size()) / 8 / width
+	flat := make([]float64, width*min(height, scaled(float64(height))))
+	if len(flat) == 0 {
+		return rows, errors.New("standard input is not a file of rows")
+	}
 	memory.PreferHugePages(flat)
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(&flat[0])), 8*len(flat))
 	err = parallel.Each(ctx, parallel.Cores(), (len(raw)+piece-1)/piece, func(_, i int) error {
-		_, err := io.ReadFull(io.NewSectionReader(f, int64(i*piece), piece), raw[i*piece:min(len(raw), (i+1)*piece)])
+		_, err := io.ReadFull(io.NewSectionReader(os.Stdin, int64(i*piece), piece), raw[i*piece:min(len(raw), (i+1)*piece)])
 		return err
 	})
-	for row := range slices.Chunk(flat, *columns+1) {
+	for row := range slices.Chunk(flat, width) {
 		rows.X, rows.Y = append(rows.X, row[:*columns]), append(rows.Y, row[*columns])
 	}
 	return rows, err
@@ -88,11 +93,15 @@ func timeFit(ctx context.Context, source table.Source, config train.Config) (mea
 	if err != nil {
 		return nil, err
 	}
-	s := fit.Model.Summary
+	return describe(fit.Model, time.Since(start)), nil
+}
+
+func describe(m *model.Model, spent time.Duration) measurement {
+	s, coef := m.Summary, slices.Concat(m.Intercept, m.Coef)
 	return measurement{
-		"seconds": time.Since(start).Seconds(), "parts": s.Seconds, "passes": s.Passes, "objective": s.Objective, "backend": s.Backend,
-		"coef": slices.Concat(fit.Model.Intercept, fit.Model.Coef)[:min(len(fit.Model.Coef), 1000)+1],
-	}, nil
+		"seconds": spent.Seconds(), "parts": s.Seconds, "passes": s.Passes, "objective": s.Objective, "backend": s.Backend,
+		"coef": coef, "bits": fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%x", coef))),
+	}
 }
 
 func cold(ctx context.Context) (measurement, error) {
@@ -152,29 +161,41 @@ func pass(ctx context.Context) (measurement, error) {
 	}, nil
 }
 
-func scaled(rows float64) int { return int(rows * *scale) }
+// scaled leaves enough rows to meet every class, and most levels twice.
+func scaled(rows float64) int { return max(2000, int(rows**scale)) }
 
-func multi(ctx context.Context) (measurement, error) {
-	rows := simulate.Spec{Rows: scaled(1e6), Columns: 1000, Correlation: 0.8, Family: "multinomial", Classes: 100, Signal: 2}.Slices()
+// narrowed keeps the rows for each coefficient, since with fewer a fit takes many more passes.
+func narrowed(columns float64) int { return max(2, int(columns**scale)) }
+
+func classes(ctx context.Context) (measurement, error) {
+	rows := simulate.Spec{Rows: scaled(1e6), Columns: narrowed(1000), Correlation: 0.8, Family: "multinomial", Classes: 100, Signal: 2}.Slices()
 	return timeFit(ctx, rows, train.Config{Family: family.Multinomial(), Lambda: 1e-5})
 }
 
-// cat has ten numbers and seven factors, whose levels are ever rarer.
-func cat(ctx context.Context) (measurement, error) {
-	rows, rng := simulate.Spec{Rows: scaled(1e6), Columns: 10, Correlation: 0.5}.Slices(), rand.New(rand.NewPCG(1, 2))
+func levels(ctx context.Context) (measurement, error) {
+	return timeFit(ctx, withFactors(scaled(1e6)), train.Config{Target: "y", Family: family.Poisson(""), Lambda: 1e-6})
+}
+
+const numbersBesideFactors = 10
+
+var levelCounts = []float64{5, 10, 20, 50, 100, 300, 500}
+
+// withFactors draws counts "y" that depend on numbers, and on factors whose levels are ever rarer.
+func withFactors(height int) table.Columns {
+	rows, rng := simulate.Spec{Rows: height, Columns: numbersBesideFactors, Correlation: 0.5}.Slices(), rand.New(rand.NewPCG(1, 2))
 	var source table.Columns
 	eta := make([]float64, len(rows.X))
-	for j := range 10 {
+	for j := range numbersBesideFactors {
 		series := table.Series{Name: fmt.Sprint("x", j), Numbers: make([]float64, len(eta))}
 		for i, x := range rows.X {
 			series.Numbers[i], eta[i] = x[j], eta[i]+0.08*x[j]
 		}
 		source = append(source, series)
 	}
-	for j, levels := range []float64{5, 10, 20, 50, 100, 300, 500} {
+	for j, count := range levelCounts {
 		series := table.Series{Name: fmt.Sprint("c", j), Text: make([]string, len(eta))}
 		for i := range eta {
-			level := int(math.Pow(levels+1, rng.Float64()))
+			level := int(math.Pow(count+1, rng.Float64()))
 			series.Text[i], eta[i] = "v"+strconv.Itoa(level), eta[i]+0.3*math.Sin(float64(level*(j+1)))
 		}
 		source = append(source, series)
@@ -182,16 +203,15 @@ func cat(ctx context.Context) (measurement, error) {
 	for i := range eta {
 		rows.Y[i] = distuv.Poisson{Lambda: math.Exp(eta[i] - 1.5), Src: rng}.Rand()
 	}
-	return timeFit(ctx, append(source, table.Series{Name: "y", Numbers: rows.Y}), train.Config{Target: "y", Family: family.Poisson(""), Lambda: 1e-6})
+	return append(source, table.Series{Name: "y", Numbers: rows.Y})
 }
 
 func cv(ctx context.Context) (measurement, error) {
-	rows := simulate.Spec{Rows: scaled(1e6), Columns: 500, Correlation: 0.5, Signal: 3, Active: 20}.Slices()
+	rows := simulate.Spec{Rows: scaled(1e6), Columns: narrowed(500), Correlation: 0.5, Signal: 3, Active: 20}.Slices()
 	start := time.Now()
 	result, err := train.CrossValidate(ctx, rows, train.CVConfig{PathConfig: train.PathConfig{Config: train.Config{Backend: *kind}, MinRatio: 0.001}})
 	if err != nil {
 		return nil, err
 	}
-	s := result.Model.Summary
-	return measurement{"seconds": time.Since(start).Seconds(), "parts": s.Seconds, "passes": s.Passes, "objective": s.Objective, "backend": s.Backend}, nil
+	return describe(result.Model, time.Since(start)), nil
 }
