@@ -146,17 +146,28 @@ def jax_newton(device: str) -> Result:
 
 
 def scikit_learn() -> Result:
-    """Newton's method, its fastest solver on correlated columns, at its default tolerance."""
+    """Newton's method, its fastest solver on correlated columns. If its default stops short, it goes on."""
     import sklearn
     from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
 
     rows = map_rows()
     x, y = np.ascontiguousarray(rows[:, :-1]), np.array(rows[:, -1])
-    start = time.perf_counter()
-    fit = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(x, y)
-    seconds = time.perf_counter() - start
-    coef = [*fit.intercept_, *fit.coef_[0]]
-    return {"seconds": seconds, "passes": int(fit.n_iter_[0]), "coef": coef, "version": sklearn.__version__}
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", warm_start=True)
+
+    def fit() -> tuple[float, int, list[float]]:
+        start = time.perf_counter()
+        model.fit(x, y)
+        return time.perf_counter() - start, int(model.n_iter_[0]), [*model.intercept_, *model.coef_[0]]
+
+    seconds, passes, coef = fit()
+    result = {"version": sklearn.__version__, "seconds_by_default": seconds}
+    with threadpool_limits(1):
+        short = excess(coef)["excess"] > ACCURACY
+    if short:
+        more, steps, coef = fit()
+        seconds, passes = seconds + more, passes + steps
+    return {"seconds": seconds, "passes": passes, "coef": coef} | result
 
 
 if __name__ == "__main__":

@@ -131,16 +131,20 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("steps", nargs="*", metavar="STEP", help=f"any of: {' '.join(names)}")
     parser.add_argument("--out", type=Path, default=Path("results"), help="the folder for results (default results)")
-    parser.add_argument("--seconds", type=float, default=510, help="when to stop the whole run (default 510)")
-    parser.add_argument("--patience", type=float, default=1, help="multiplies each step's share of the time")
+    parser.add_argument("--seconds", type=float, help="when to stop the whole run (default 510; 1800 in a rehearsal)")
+    parser.add_argument(
+        "--patience", type=float, help="multiplies the steps' shares of time (default 1; 4 in a rehearsal)"
+    )
     parser.add_argument("--scale", type=float, help="multiplies the rows; 1 needs 40 GB on the GPU")
     parser.add_argument("--rehearse", action="store_true", help="let the CPU play the GPU, on few rows")
     parser.add_argument("--quick", action="store_true", help="very few rows, one case of each group, and no peers")
     options = parser.parse_intermixed_args()
     if unknown := set(options.steps) - set(names):
         parser.error(f"no step is named {min(unknown)}: use {', '.join(names)}")
-    if options.scale is None:  # 0.02 is the least at which rows overflow the smallest GPU memory.
-        options.scale = 0.002 if options.quick else 0.02 if options.rehearse else 1
+    # At a scale of 0.02 the rows still overflow the smallest GPU memory.
+    scale, seconds, patience = (0.02, 1800, 4) if options.rehearse else (1, 510, 1)
+    options.scale = options.scale or (0.002 if options.quick else scale)
+    options.seconds, options.patience = options.seconds or seconds, options.patience or patience
     if not GLMX.exists():
         parser.error(f"{GLMX} is missing: make a bundle with benchmarks/gpu/bundle, and run the run.py in that")
     return options
