@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -39,7 +40,7 @@ func (d *dialect) cell(text []byte, at int) (value string, end int, err error) {
 		return "", 0, d.quoteError(text[at:], errAfterQuote)
 	}
 	switch value = view(text[at+1 : closing]); {
-	case !strings.ContainsAny(value, "\"\r\\"):
+	case !slices.ContainsFunc(text[at+1:closing], func(c byte) bool { return c == '"' || c == '\r' || c == '\\' }): // On short texts, ContainsAny is slow.
 	case d.backslash:
 		value = backslashEscapes.Replace(value)
 	default:

@@ -21,6 +21,8 @@ type csvWriter struct {
 	layout layout
 	shared *sharedStrings
 	breaks *lineBreaks
+	// hasValues reports whether the formulas were calculated. XlsxWriter gives each a 0, and asks for that to be done.
+	hasValues func() bool
 
 	cells   [][]byte // The row in hand, by column.
 	dates   []byte   // Memory for those of its cells that are written anew.
@@ -36,6 +38,12 @@ type merge struct {
 }
 
 func (w *csvWriter) write(ctx context.Context, out io.Writer) error {
+	w.hasValues = sync.OnceValue(func() bool {
+		found, _ := w.book.hasCell(ctx, w.part, func(c storedCell) bool { // The rows' own read reports a fault.
+			return c.isFormula && len(c.value) > 0 && string(c.value) != "0"
+		})
+		return found
+	})
 	flush := func(least int) (err error) {
 		if len(w.text) >= least {
 			_, err = out.Write(w.text)
@@ -88,7 +96,7 @@ func (w *csvWriter) set(column int, text []byte) {
 func (w *csvWriter) textOf(c *storedCell) (text []byte, ok bool) {
 	first := len(w.dates)
 	switch {
-	case c.isFormula && (len(c.value) == 0 || w.book.recalculate && !w.layout.calculated): // XlsxWriter gives each a 0.
+	case c.isFormula && (len(c.value) == 0 || w.book.recalculate && string(c.value) == "0" && !w.hasValues()):
 		return []byte(sheet.Uncalculated), true
 	case c.kind == sharedCell:
 		return w.shared.at(c.value)

@@ -10,20 +10,20 @@ import (
 // A layout is what must be known of a whole sheet before its first row can be written. A sheet
 // names its merged cells and its tables after the rows.
 type layout struct {
-	rows, width int
-	merged      []area // Those of several rows, from the top down.
-	totals      []area
-	calculated  bool // Some formula has a value besides 0.
+	rows   int // An estimate.
+	width  int
+	merged []area // Those of several rows, from the top down.
+	totals []area
 }
 
-// survey reads a sheet to its end, and so finds any damage.
+// survey reads a sheet to its end, and so finds a wrong checksum, or that it is cut short.
 func (b *workbook) survey(ctx context.Context, part string) (l layout, err error) {
 	var tables []string
 	err = b.scan(ctx, part, func(s *scanner) (err error) {
 		for s.child(0); err == nil && s.child(1); {
 			switch string(s.name) {
 			case "sheetData":
-				err = readRows(s, l.observe)
+				err = l.readHead(s)
 			case "mergeCells":
 				err = l.readMerged(s)
 			case "tableParts":
@@ -41,14 +41,21 @@ func (b *workbook) survey(ctx context.Context, part string) (l layout, err error
 	return l, err
 }
 
-func (l *layout) observe(row *storedRow) error {
+// errEnough ends a read early.
+var errEnough = errors.New("enough has been read")
+
+func (l *layout) readHead(s *scanner) error {
 	const headRows = 250 // More than those from which the CSV reader learns the table's shape.
-	if l.rows++; l.rows <= headRows {
-		l.width = max(l.width, row.cells[len(row.cells)-1].column+1)
-	}
-	l.calculated = l.calculated || slices.ContainsFunc(row.cells, func(c storedCell) bool {
-		return c.isFormula && len(c.value) > 0 && string(c.value) != "0"
+	err := readRows(s, func(row *storedRow) error {
+		if l.rows, l.width = l.rows+1, max(l.width, row.cells[len(row.cells)-1].column+1); l.rows == headRows {
+			return errEnough
+		}
+		return nil
 	})
+	if !errors.Is(err, errEnough) {
+		return err
+	}
+	l.rows += s.skip("row>")
 	return nil
 }
 
@@ -105,10 +112,15 @@ func (b *workbook) eachRow(ctx context.Context, part string, use func(*storedRow
 	})
 }
 
-func (b *workbook) hasCells(ctx context.Context, part string) (bool, error) {
-	found := errors.New("found")
-	err := b.eachRow(ctx, part, func(*storedRow) error { return found })
-	if errors.Is(err, found) {
+// hasCell reports whether a sheet has a cell of some kind.
+func (b *workbook) hasCell(ctx context.Context, part string, isOfKind func(storedCell) bool) (bool, error) {
+	err := b.eachRow(ctx, part, func(row *storedRow) error {
+		if slices.ContainsFunc(row.cells, isOfKind) {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
 		return true, nil
 	}
 	return false, err

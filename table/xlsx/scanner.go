@@ -13,7 +13,7 @@ import (
 	"github.com/glmx/glmx/table"
 )
 
-const bufferBytes = 128 << 10
+const bufferBytes = 256 << 10
 
 var (
 	errCutShort  = errors.New("its XML is cut short")
@@ -56,6 +56,24 @@ func (s *scanner) text(dst []byte) []byte {
 		s.step(&dst)
 	}
 	return dst
+}
+
+// skip moves to the end of the innermost open element, unchecked and so several times as fast. It
+// returns about how often a mark occurs on the way.
+func (s *scanner) skip(mark string) (count int) {
+	endTag := append([]byte("</"), s.open[bytes.LastIndexByte(s.open, ' ')+1:]...)
+	for s.err == nil {
+		rest := s.buffer[s.at:]
+		passed, _, found := bytes.Cut(rest, endTag)
+		if !found {
+			passed = rest[:max(0, len(rest)-len(endTag))] // The tag may have begun.
+		}
+		if s.at, count = s.at+len(passed), count+bytes.Count(passed, []byte(mark)); found {
+			break
+		}
+		s.err = s.refill()
+	}
+	return count
 }
 
 // finish reads on to the end of the source, where its checksum is.

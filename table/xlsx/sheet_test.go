@@ -81,6 +81,8 @@ func TestWhatAWorkbookRecords(t *testing.T) {
 		`g: "a" "a" "a" "b" "c"; x: 1 2 3 4 NaN`: {sheetPart: sheetOf(
 			`<mergeCells><mergeCell ref="A4:A6"/><mergeCell ref="A1:B1"/><mergeCell ref="A2:A3"/><mergeCell ref="B2:B3"/></mergeCells>`,
 			"Title", "g x", "", "a 1", "_ 2", "hidden 3", "b 4", "c")},
+		"g:" + strings.Repeat(` "a"`, 20_002): {sheetPart: sheetOf(`<mergeCells><mergeCell ref="A20002:A20003"/></mergeCells>`,
+			slices.Concat([]string{"g Unnamed:&#32;1"}, slices.Repeat([]string{"a"}, 20_001), []string{"_ 1"})...)},
 		`g: "a" "" "b"; x: 1 2 NaN`: {sheetPart: sheetOf("", "g x", "a 1", `<c+t="e"><f>Z1</f><v>#REF!</v></c> 2`, `b <c+t="e"><v>#DIV/0!</v></c>`)},
 		`x: 1 5; y: 2 6`: {
 			sheetPart:             sheetOf(`<tableParts><tablePart r:id="k"/></tableParts>`, "x y", "1 2", "5 6", "Mean <c><f>AVERAGE(B2:B3)</f></c>"),
@@ -98,7 +100,7 @@ func TestWhatAWorkbookRecords(t *testing.T) {
 		},
 	} {
 		if got, err := tabletest.Describe(t.Context(), pack(t, book)); got != want {
-			t.Errorf("%s (%v), want %s", got, err, want)
+			t.Errorf("%.200s (%v), want %.200s", got, err, want)
 		}
 	}
 }
@@ -155,6 +157,15 @@ func TestXMLThatIsCutShortIsRefused(t *testing.T) {
 			if _, err := tabletest.Describe(t.Context(), pack(t, cut)); err == nil || !strings.Contains(err.Error(), "cut short") {
 				t.Fatalf("%s: error %v", cut[name], err)
 			}
+		}
+	}
+}
+
+func TestALongSheetThatIsCutShortGivesNoRows(t *testing.T) {
+	whole := sheetOf("", slices.Concat([]string{"x"}, slices.Repeat([]string{"1"}, 100_000))...)
+	for _, cut := range []int{1, 14, 30, len(whole) / 2} {
+		if _, err := pack(t, parts{sheetPart: whole[:len(whole)-cut]}).Open(t.Context()); err == nil || !strings.Contains(err.Error(), "cut short") {
+			t.Errorf("less %d bytes: error %v", cut, err)
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (r reader) Scan(ctx context.Context, query table.Query, visit table.Visitor
 
 func (r reader) Close() error { return errors.Join(r.Reader.Close(), r.stop()) }
 
-// Open implements [table.Source]. It checks the whole sheet, so a damaged one gives no rows.
+// Open implements [table.Source]. It checks the sheet's checksum, so a damaged one gives no rows.
 func (f File) Open(ctx context.Context) (table.Reader, error) {
 	file := watch.New(f.Path)
 	book, err := openWorkbook(f.Path)
@@ -93,7 +93,7 @@ func (f File) chooseSheet(ctx context.Context, book *workbook) (string, error) {
 		eligible := f.Sheet != "" || len(book.sheets) == 1
 		if !eligible && s.visible {
 			var err error
-			if eligible, err = book.hasCells(ctx, s.part); err != nil {
+			if eligible, err = book.hasCell(ctx, s.part, func(storedCell) bool { return true }); err != nil {
 				return "", err
 			}
 		}
