@@ -6,14 +6,10 @@ TOOLKIT = ["bin/ptxas", "nvvm/libdevice/libdevice.10.bc", "lib/libcudart.so", "l
 
 
 def environment(folder: Path, cpu_plugin: str) -> dict[str, str]:
-    files = dict.fromkeys(TOOLKIT, "")
-    files["bin/nvidia-smi"] = "#!/bin/sh\necho 4096\n"
-    for name, text in files.items():
+    for name in TOOLKIT:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-        (folder / name).chmod(0o700)
+        (folder / name).touch()
     return {
-        "PATH": str(folder / "bin"),
         "CUDA_HOME": str(folder),
         "GLMX_CUDA_PLUGIN": cpu_plugin,
         "GLMX_GPU_MEMORY": "4096",
