@@ -16,6 +16,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/table/internal/tabletest"
 	"github.com/glmx/glmx/table/xlsx"
@@ -167,6 +168,14 @@ func TestALongSheetThatIsCutShortGivesNoRows(t *testing.T) {
 		if _, err := pack(t, parts{sheetPart: whole[:len(whole)-cut]}).Open(t.Context()); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Errorf("less %d bytes: error %v", cut, err)
 		}
+	}
+}
+
+func TestTextsThatWouldNotFitInMemoryAreRefused(t *testing.T) {
+	file := pack(t, parts{sheetPart: sheetOf("", "x", "1"), "xl/strings.xml": "<sst>" + strings.Repeat("<si><t>text</t></si>", 100_000) + "</sst>"})
+	ctx := memory.WithSpare(t.Context(), memory.Spare{Bytes: 1e6, Capped: true})
+	if _, err := file.Open(ctx); err == nil || !strings.Contains(err.Error(), "--memory") {
+		t.Errorf("error %v", err)
 	}
 }
 

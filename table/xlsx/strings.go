@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/glmx/glmx/internal/memory"
 )
 
 // sharedStrings are the texts that cells refer to by number.
@@ -16,9 +18,14 @@ type sharedStrings struct {
 
 func (b *workbook) readStrings(ctx context.Context) (*sharedStrings, error) {
 	shared := &sharedStrings{ends: []uint32{0}}
-	if b.parts[b.stringsPart] == nil {
+	part := b.parts[b.stringsPart]
+	if part == nil {
 		return shared, nil // A cell that refers to one is an error.
 	}
+	if err := memory.Check(ctx, float64(part.UncompressedSize64), b.path+": the texts of its cells", "save the sheet as CSV"); err != nil {
+		return nil, err
+	}
+	shared.text = make([]byte, 0, part.UncompressedSize64) // Growing would hold them twice.
 	return shared, b.scan(ctx, b.stringsPart, func(s *scanner) error {
 		for s.child(0); s.child(1); {
 			if string(s.name) == "si" {

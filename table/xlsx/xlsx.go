@@ -69,6 +69,7 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 		return nil, errors.Join(cmp.Or(file.Check(), err), r.stop())
 	}
 	r.Header().Rows, r.Header().Files = w.layout.rows, []string{f.Path}
+	r.Header().Held = float64(cap(w.shared.text))
 	return r, nil
 }
 
