@@ -58,11 +58,13 @@ func ArrayOf[T float64 | int32](b *Backend, block int, values []T, dims ...int) 
 	return a, err
 }
 
-// Upload copies the array to a GPU ahead of its first use, if it fits there.
-func (a *Array[T]) Upload() {
-	if a != nil && a.backend.Remote() {
-		_, _ = a.resident() // The first use tries again, and reports.
+// Upload copies the array to a GPU ahead of its first use, if it fits there. After a failure, that use tries again.
+func (a *Array[T]) Upload() error {
+	if a == nil || !a.backend.Remote() {
+		return nil
 	}
+	_, err := a.resident()
+	return err
 }
 
 // resident returns the buffer that stays on the device, or nil if there is no room for one.

@@ -136,7 +136,7 @@ func (r Run) Put(place int, values []float64, gap func(i int)) (stats Stats, err
 			}
 			// Sending a full block at once hides the transfer to a GPU behind the read.
 			if err == nil && r.upload && pending.filled.Add(int64(len(src))) == int64(len(b.shift)*height) {
-				b.uploads.Go(block.Dense.Upload)
+				b.uploads.Go(func() { _ = block.Dense.Upload() }) // The first use reports a fault.
 			}
 		}
 		if done += len(src); err != nil {

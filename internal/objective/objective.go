@@ -94,7 +94,7 @@ func (o *Objective) blockArray(i int, values []float64) (*backend.Array[float64]
 	b := o.X.Blocks[i]
 	array, err := backend.ArrayOf(o.X.Backend, i, values[b.First:][:b.Rows], 1, o.shape.Rows)
 	if err == nil {
-		array.Upload()
+		_ = array.Upload() // The first pass reports a fault, where the fit can still move to the CPU.
 	}
 	return array, err
 }
