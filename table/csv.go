@@ -79,7 +79,7 @@ func (c CSV) Open(ctx context.Context) (Reader, error) {
 	for _, text := range c.Missing {
 		r.header.Missing = append(r.header.Missing, r.withPoint(text))
 	}
-	r.header.Files = r.files()
+	r.header.Files, r.header.Held = r.files(), r.held()
 	return r, nil
 }
 

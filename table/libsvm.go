@@ -45,7 +45,7 @@ func (l LIBSVM) Open(context.Context) (Reader, error) {
 func newLIBSVMReader(s *textStream) *libsvmReader {
 	entries := float64(bytes.Count(s.pending, []byte{':'})) / float64(1+bytes.Count(s.pending, []byte{s.newline}))
 	return &libsvmReader{s, Header{
-		Name: s.name, Columns: []Column{{Name: "label"}}, Target: "label", Rows: s.estimateRows(), Sparse: max(1, entries), Files: s.files(),
+		Name: s.name, Columns: []Column{{Name: "label"}}, Target: "label", Rows: s.estimateRows(), Sparse: max(1, entries), Files: s.files(), Held: s.held(),
 	}}
 }
 

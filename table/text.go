@@ -34,6 +34,7 @@ type textStream struct {
 	reader  io.Reader
 	closers []io.Closer
 	size    float64 // An estimate of the text's length; zero if there is none.
+	window  float64 // The bytes that its decompressor keeps.
 	decoded bool    // From an encoding that the user named.
 	watch   watch.Files
 	sheet   *sheet.Text // Nil unless the text stands for a sheet of a workbook.
@@ -77,6 +78,7 @@ func openText(path string, source io.Reader, size int64, encodingName string) (_
 
 func (s *textStream) decompress(source *bufio.Reader) (io.Reader, error) {
 	const usualRatio = 3
+	s.window = compressed.WindowBytes(source)
 	content, err := compressed.Open(source)
 	if content == nil || err != nil {
 		return source, err
@@ -218,6 +220,14 @@ func (s *textStream) placer() func(line int) string {
 	}
 	row := s.sheet.Row
 	return func(line int) string { return fmt.Sprintf("%s row %d", name, row(line)) }
+}
+
+// held is the memory that the stream takes beyond its pieces. A window fills only as far as the text goes.
+func (s *textStream) held() float64 {
+	if s.ended {
+		return 0
+	}
+	return s.window
 }
 
 // files lists the file that is read, if there is one.

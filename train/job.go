@@ -51,7 +51,7 @@ func (j *job) run(ctx context.Context, source table.Source, work func(context.Co
 		return j.data.Use(ctx, func() error {
 			j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
 			j.whole.Exact = j.Solver == string(solve.Newton)
-			return work(memory.WithSpare(ctx, memory.Spare{Bytes: j.data.Spare, Capped: j.Memory > 0}))
+			return work(memory.WithSpare(ctx, j.data.Spare))
 		})
 	})
 	return j.explain(err)

@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/glmx/glmx/internal/backend/backendtest"
 	"github.com/glmx/glmx/internal/fartest"
 	"github.com/glmx/glmx/internal/simulate"
+	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/train"
 )
@@ -115,4 +119,18 @@ func ExampleConfig_memory() {
 	}
 	fmt.Printf("%.2f\n", result.Model.Summary.Deviance)
 	// Output: 212.09
+}
+
+func TestTheLimitThatARefusalAsksForIsEnough(t *testing.T) {
+	source, config := shards(t, 1, 3000), train.Config{Formula: "cost ~ factor(shop)*region*poly(x, 3)", Family: family.Gaussian(""), Vcov: "hc0", Memory: tiny}
+	_, err := train.Fit(t.Context(), source, config)
+	asked := regexp.MustCompile(`matrix.*raise --memory to ([^,]+)`).FindStringSubmatch(fmt.Sprint(err))
+	if asked == nil {
+		t.Fatalf("error %v", err)
+	}
+	limit, _ := humanize.ParseBytes(asked[1])
+	config.Memory = int64(limit)
+	if _, err := train.Fit(t.Context(), source, config); err != nil {
+		t.Errorf("under %s: %v", asked[1], err)
+	}
 }

@@ -4,8 +4,10 @@ package compressed
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/bzip2"
 	"io"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +26,26 @@ func Extension(name string) string {
 	return filepath.Ext(name)
 }
 
+// WindowBytes is how much of what it has unpacked a decoder must keep, as the stream's first bytes say. It is 0 if that is little.
+func WindowBytes(source *bufio.Reader) float64 {
+	head, _ := source.Peek(48) // A read error comes again at the first read.
+	var frame zstd.Header
+	if frame.Decode(head) == nil {
+		return float64(cmp.Or(frame.WindowSize, frame.FrameContentSize)) // A small frame is its own window.
+	}
+	// In the first block's header, LZMA2's filter and the length of its one property come before a code for the size.
+	const streamHeader, lzma2, largestCode = 12, "\x21\x01", 40
+	if !bytes.HasPrefix(head, []byte(xzMagic)) || len(head) < streamHeader {
+		return 0
+	}
+	if _, code, _ := bytes.Cut(head[streamHeader:], []byte(lzma2)); len(code) > 0 && code[0] <= largestCode {
+		return math.Ldexp(float64(2+code[0]%2), int(code[0]/2)+11)
+	}
+	return 0
+}
+
+const xzMagic = "\xfd7zXZ\x00"
+
 // Open returns the stream's content, or nil if its first bytes show no compression.
 func Open(source *bufio.Reader) (io.ReadCloser, error) {
 	head, _ := source.Peek(10) // A read error comes again at the first read.
@@ -38,7 +60,7 @@ func Open(source *bufio.Reader) (io.ReadCloser, error) {
 		return decoder.IOReadCloser(), nil
 	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"): // A header could start with BZh.
 		return io.NopCloser(bzip2.NewReader(source)), nil
-	case strings.HasPrefix(magic, "\xfd7zXZ\x00"):
+	case strings.HasPrefix(magic, xzMagic):
 		packed := &tail{Reader: source}
 		decoder, err := xz.NewReader(bufio.NewReader(packed))
 		return io.NopCloser(wholeXZ{decoder, packed}), err

@@ -3,10 +3,12 @@ package compressed
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 )
 
@@ -46,5 +48,19 @@ func TestXZThatIsCutAnywhereIsAnError(t *testing.T) {
 	}
 	if got, err := read(append(packed.Bytes(), 0, 0, 0, 0)); got != text || err != nil {
 		t.Errorf("the whole stream, padded, gave %d bytes (%v)", len(got), err)
+	}
+}
+
+func TestTheWindowIsReadFromTheHead(t *testing.T) {
+	var asXZ, asZstd bytes.Buffer
+	x, _ := xz.WriterConfig{DictCap: 3 << 20}.NewWriter(&asXZ)
+	z, _ := zstd.NewWriter(&asZstd, zstd.WithWindowSize(1<<20))
+	if _, err := io.MultiWriter(x, z).Write(make([]byte, 2<<20)); errors.Join(err, x.Close(), z.Close()) != nil {
+		t.Fatal("cannot compress")
+	}
+	for want, packed := range map[float64]io.Reader{3 << 20: &asXZ, 1 << 20: &asZstd, 0: strings.NewReader("x,y\n1,2\n3,4\n!\x01\x10")} {
+		if got := WindowBytes(bufio.NewReader(packed)); got != want {
+			t.Errorf("%v bytes, want %v", got, want)
+		}
 	}
 }

@@ -36,7 +36,11 @@ func CheckRoom(ctx context.Context, p *optimum.Problem, kind string, ways int) e
 	case ways > 1:
 		copies = 10
 	}
-	return optimum.CheckMatrix(ctx, len(p.Free), copies, "computing standard errors", "skip them with --vcov none")
+	remedy := "skip them with --vcov none"
+	if ways > 0 {
+		remedy += " in place of --cluster"
+	}
+	return optimum.CheckMatrix(ctx, len(p.Free), copies, "computing standard errors", remedy)
 }
 
 // CovarianceRoot returns that of the free coefficients, as stored.

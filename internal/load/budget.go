@@ -97,6 +97,26 @@ func (b budget) spare(resident int) float64 {
 	return max(least, share)
 }
 
+// roomToSpare is room in which [budget.spare] would be so many bytes, for a table of so many rows.
+func (b budget) roomToSpare(bytes float64, rows int, canStream bool) float64 {
+	all := float64(rows) * b.rowBytes
+	inMemory := max(2*all, all+3*bytes)
+	if canStream {
+		return b.reserved + min(inMemory, 6*bytes)
+	}
+	return b.reserved + inMemory
+}
+
+// limitFor is a limit that leaves so much room, also if it lets XLA be chosen.
+func (b budget) limitFor(room float64, isAuto bool) float64 {
+	limit := b.overhead + room
+	if isAuto && allowsXLA(limit) {
+		limit = max(limit, overheadOf(backend.CPU)+room)
+	}
+	const rounding = 1.01 // So that the figure is enough as it is printed.
+	return rounding * limit
+}
+
 // note says so if the limit cannot be kept.
 func (b budget) note() string {
 	if b.limit >= b.overhead+leastRoom {

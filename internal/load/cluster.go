@@ -130,7 +130,7 @@ func (l *loader) readCluster(ctx context.Context, d *Data, cluster Cluster) erro
 	} else if sample == nil {
 		return fmt.Errorf("%s gave no sample, since its files differ too much in their rows for each byte; write them alike", l.Header.Name)
 	}
-	r.x, r.plan.Settled, r.plan.Measure, d.Spare = sample.X.Layout, how, true, math.Inf(1)
+	r.x, r.plan.Settled, r.plan.Measure, d.Spare.Bytes = sample.X.Layout, how, true, math.Inf(1)
 	d.Rows, err = tally.Afar(ctx, r, &r.x, l.family, l.outputs(), sample, l.meter)
 	d.Backend = r.backend
 	return err

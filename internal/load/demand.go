@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/words"
@@ -156,12 +157,15 @@ func (l *loader) remedy(room float64) string {
 	if l.budget.limit-l.budget.overhead >= room {
 		return "free " + words.Bytes(room)
 	}
-	limit := l.budget.overhead + room
-	if l.Backend == "" && allowsXLA(limit) {
-		limit = max(limit, overheadOf(backend.CPU)+room)
-	}
-	const rounding = 1.01 // So that the figure is enough as it is printed.
-	return "raise --memory to " + words.Bytes(rounding*limit)
+	return "raise --memory to " + words.Bytes(l.budget.limitFor(room, l.Backend == ""))
+}
+
+// spare is what the rows leave for the solver.
+func (l *loader) spare() memory.Spare {
+	b, rows, isAuto, canStream := l.budget, l.First+l.Rows, l.Backend == "", l.InMemory == ""
+	return memory.Spare{Bytes: b.spare(l.residentRows()), Capped: l.Memory > 0, LimitFor: func(bytes float64) float64 {
+		return b.limitFor(b.roomToSpare(bytes, rows, canStream), isAuto)
+	}}
 }
 
 // describeSize names what makes a model large.
@@ -170,6 +174,9 @@ func (l *loader) describeSize(d demand) string {
 	var causes []string
 	if l.outputs() > 1 {
 		causes = append(causes, fmt.Sprintf("%d classes", l.outputs()))
+	}
+	if l.Header.Held >= 1e6 {
+		causes = append(causes, "the "+words.Bytes(l.Header.Held)+" that it takes to unpack the file")
 	}
 	if len(l.Header.Columns) >= many {
 		causes = append(causes, fmt.Sprintf("%d columns", len(l.Header.Columns)))

@@ -57,8 +57,8 @@ type Data struct {
 	Held     []float64     // The weights of held-out rows; nil if there are none.
 	Fold     *table.Values // Nil if no column gives folds.
 
-	Backend string  // As results name it.
-	Spare   float64 // The bytes that the rows leave for the solver.
+	Backend string       // As results name it.
+	Spare   memory.Spare // What the rows leave for the solver.
 	Notes   []string
 	Advice  string    // How to get a faster backend, if that would matter.
 	ReadAt  time.Time // When the columns had been read.
@@ -134,7 +134,7 @@ func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) err
 	}
 	resident, stream, err := l.finish(ctx, d, settled)
 	d.Backend, d.Advice = l.backend.Name(), l.advice
-	if d.stream, d.Spare = stream, l.budget.spare(l.residentRows()); err != nil {
+	if d.stream, d.Spare = stream, l.spare(); err != nil {
 		return err
 	} else if resident != nil {
 		return l.hold(ctx, d, resident)

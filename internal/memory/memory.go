@@ -16,6 +16,8 @@ type Spare struct {
 	Bytes float64
 	// Capped says that the user set a limit. With none, a step that has no smaller way may take all that is free.
 	Capped bool
+	// LimitFor, if not nil, returns a limit that would leave so many bytes.
+	LimitFor func(bytes float64) float64
 }
 
 type spareKey struct{}
@@ -36,7 +38,8 @@ func Limit(ctx context.Context) float64 {
 // Check refuses a need of so many bytes that would not fit, naming what needs it and the remedy.
 func Check(ctx context.Context, bytes float64, what, remedy string) error {
 	limit := math.Inf(1)
-	if spare, _ := ctx.Value(spareKey{}).(Spare); spare.Capped {
+	spare, _ := ctx.Value(spareKey{}).(Spare)
+	if spare.Capped {
 		limit = spare.Bytes
 	}
 	if bytes < min(limit, Negligible) {
@@ -44,6 +47,8 @@ func Check(ctx context.Context, bytes float64, what, remedy string) error {
 	}
 	if available := Available(); available < limit {
 		limit = available
+	} else if spare.LimitFor != nil {
+		remedy = "raise --memory to " + words.Bytes(spare.LimitFor(bytes)) + ", or " + remedy
 	} else {
 		remedy = "raise --memory, or " + remedy
 	}

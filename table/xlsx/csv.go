@@ -21,8 +21,8 @@ type csvWriter struct {
 	layout layout
 	shared *sharedStrings
 	breaks *lineBreaks
-	// hasValues reports whether the formulas were calculated. XlsxWriter gives each a 0, and asks for that to be done.
-	hasValues func() bool
+	// hasValues reports whether a column's formulas were calculated. XlsxWriter gives each a 0, and asks for that to be done.
+	hasValues func(column int) bool
 
 	cells   [][]byte // The row in hand, by column.
 	dates   []byte   // Memory for those of its cells that are written anew.
@@ -38,12 +38,8 @@ type merge struct {
 }
 
 func (w *csvWriter) write(ctx context.Context, out io.Writer) error {
-	w.hasValues = sync.OnceValue(func() bool {
-		found, _ := w.book.hasCell(ctx, w.part, func(c storedCell) bool { // The rows' own read reports a fault.
-			return c.isFormula && len(c.value) > 0 && string(c.value) != "0"
-		})
-		return found
-	})
+	calculated := sync.OnceValue(func() map[int]bool { return w.book.calculatedColumns(ctx, w.part) })
+	w.hasValues = func(column int) bool { return calculated()[column] }
 	flush := func(least int) (err error) {
 		if len(w.text) >= least {
 			_, err = out.Write(w.text)
@@ -96,7 +92,7 @@ func (w *csvWriter) set(column int, text []byte) {
 func (w *csvWriter) textOf(c *storedCell) (text []byte, ok bool) {
 	first := len(w.dates)
 	switch {
-	case c.isFormula && (len(c.value) == 0 || w.book.recalculate && string(c.value) == "0" && !w.hasValues()):
+	case c.isFormula && (len(c.value) == 0 || w.book.recalculate && string(c.value) == "0" && !w.hasValues(c.column)):
 		return []byte(sheet.Uncalculated), true
 	case c.kind == sharedCell:
 		return w.shared.at(c.value)

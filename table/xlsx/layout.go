@@ -112,16 +112,24 @@ func (b *workbook) eachRow(ctx context.Context, part string, use func(*storedRow
 	})
 }
 
-// hasCell reports whether a sheet has a cell of some kind.
-func (b *workbook) hasCell(ctx context.Context, part string, isOfKind func(storedCell) bool) (bool, error) {
-	err := b.eachRow(ctx, part, func(row *storedRow) error {
-		if slices.ContainsFunc(row.cells, isOfKind) {
-			return errEnough
-		}
-		return nil
-	})
+func (b *workbook) hasCells(ctx context.Context, part string) (bool, error) {
+	err := b.eachRow(ctx, part, func(*storedRow) error { return errEnough })
 	if errors.Is(err, errEnough) {
 		return true, nil
 	}
 	return false, err
+}
+
+// calculatedColumns lists those in which some formula has a value besides 0.
+func (b *workbook) calculatedColumns(ctx context.Context, part string) map[int]bool {
+	columns := map[int]bool{}
+	_ = b.eachRow(ctx, part, func(row *storedRow) error { // The rows' own read reports a fault.
+		for _, c := range row.cells {
+			if c.isFormula && len(c.value) > 0 && string(c.value) != "0" {
+				columns[c.column] = true
+			}
+		}
+		return nil
+	})
+	return columns
 }

@@ -136,7 +136,7 @@ func TestRefusalsNameTheRow(t *testing.T) {
 	many := slices.Repeat([]string{"a 1"}, 300)
 	for want, book := range map[string]parts{
 		`row 3: column "x" has a formula that was never`: {sheetPart: sheetOf("", "g x", "a 1", "b <c><f>B2</f><v/></c>")},
-		`row 2: column "x" has a formula that was never`: {"xl/workbook.xml": index(`<calcPr fullCalcOnLoad="1"/>`), sheetPart: sheetOf("", "x", "<c><f>7</f><v>0</v></c>")},
+		`row 2: column "x" has a formula that was never`: {"xl/workbook.xml": index(`<calcPr fullCalcOnLoad="1"/>`), sheetPart: sheetOf("", "x y", "<c><f>7</f><v>0</v></c> <c><f>7</f><v>7</v></c>")},
 		`row 5: column "x" holds numbers`:                {sheetPart: sheetOf("", "g x", "a&#10;b&#10;c 1", "a 2", "a 3", "b oops")},
 		`row 302 has "note" to the right`:                {sheetPart: sheetOf("", slices.Concat([]string{"g x"}, many, []string{"a 1 _ note"})...)},
 		`row 5 looks like a row of totals`:               {sheetPart: sheetOf("", "g x", "a 1.5", "a 2.25", "b 8", "Total 11.75")},

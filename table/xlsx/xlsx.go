@@ -94,7 +94,7 @@ func (f File) chooseSheet(ctx context.Context, book *workbook) (string, error) {
 		eligible := f.Sheet != "" || len(book.sheets) == 1
 		if !eligible && s.visible {
 			var err error
-			if eligible, err = book.hasCell(ctx, s.part, func(storedCell) bool { return true }); err != nil {
+			if eligible, err = book.hasCells(ctx, s.part); err != nil {
 				return "", err
 			}
 		}

@@ -37,6 +37,8 @@ func refusal(response *http.Response) error {
 	code := response.StatusCode
 	err := fmt.Errorf("%s answers %d %s", response.Request.URL.Host, code, http.StatusText(code))
 	switch {
+	case code == http.StatusUnauthorized && response.Request.Header.Get("Authorization") != "":
+		return fmt.Errorf("%w (it rejects the user or the password)", err)
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
 		return fmt.Errorf("%w (a user and password in PIP_INDEX_URL go only to its own scheme, host and port)", err)
 	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code >= 500 && code != http.StatusNotImplemented:
