@@ -90,8 +90,9 @@ func (c CSV) Parts() (Parts, error) {
 		return c
 	})
 	parts.Files = slices.DeleteFunc(parts.Files, func(p Part) bool { return p.Size == 0 })
+	missing := cell.NewTexts(c.Missing)
 	for _, part := range parts.Files {
-		cell.NewTexts(c.Missing).Empty(part.Partition)
+		missing.Empty(part.Partition)
 	}
 	return parts, err
 }

@@ -92,11 +92,11 @@ func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, erro
 		path, stdin = "", interruptible(ctx, c.in)
 	}
 	separator := cmp.Or(map[string]string{"tab": "\t", `\t`: "\t", "space": " "}[f.Separator], f.Separator)
-	switch {
+	switch unsuited := f.unsuited(format); {
 	case len(separator) > 1 || f.Decimal != "" && f.Decimal != "." && f.Decimal != ",":
 		return nil, usageError("--separator takes one character, and --decimal takes . or ,")
-	case f.unsuited(format) != "":
-		return nil, usageError(fmt.Sprintf("%s is read as %s, which does not take %s; see --format", f.Data, format, f.unsuited(format)))
+	case unsuited != "":
+		return nil, usageError(fmt.Sprintf("%s is read as %s, which does not take %s; see --format", f.Data, format, unsuited))
 	case format == "csv":
 		return table.CSV{
 			Path: path, Reader: stdin, Separator: (separator + "\x00")[0], Decimal: (f.Decimal + "\x00")[0],

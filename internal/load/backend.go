@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/backend"
@@ -66,7 +65,7 @@ func (l *loader) hold(ctx context.Context, d *Data, part *tally.Part) error {
 	if d.resident, part.OwnsX = part, false; l.choseGPU() {
 		workspace, outputs, indexed := l.budget.workspace(l.residentRows()), l.outputs(), l.job().Indexed
 		d.standby = &standby{l.job(), func(b *backend.Backend) int {
-			return int(max(1, min(workspace/objective.WorkspaceBytes(b, outputs, indexed), math.MaxInt32)))
+			return rowsWithin(workspace, objective.WorkspaceBytes(b, outputs, indexed))
 		}}
 	}
 	return d.Use(ctx, func() (err error) {

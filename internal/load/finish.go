@@ -89,7 +89,12 @@ func (l *loader) tallestBlock() int {
 	if l.shelf != nil { // A window has a block for each worker.
 		bytes += float64(l.backend.Workers) * l.budget.rowBytes
 	}
-	return int(max(1, min(l.budget.workspace(l.residentRows())/bytes, math.MaxInt32)))
+	return rowsWithin(l.budget.workspace(l.residentRows()), bytes)
+}
+
+// rowsWithin is how many rows a workspace holds, and at least one.
+func rowsWithin(workspace, rowBytes float64) int {
+	return int(max(1, min(workspace/rowBytes, math.MaxInt32)))
 }
 
 // finalHeight is that of the blocks of the scan, unless the model has proved too large for them, or the backend has changed.

@@ -50,8 +50,9 @@ func (f File) Parts() (parts table.Parts, err error) {
 	} else if err = refuseOtherLakes(f.Path); err == nil {
 		parts, err = table.Folder(f.Path, []string{".parquet", ".pq", ""}, open)
 	}
+	missing := cell.NewTexts(f.Missing)
 	for _, part := range parts.Files {
-		cell.NewTexts(f.Missing).Empty(part.Partition)
+		missing.Empty(part.Partition)
 	}
 	return parts, err
 }

@@ -21,8 +21,8 @@ type csvWriter struct {
 	layout layout
 	shared *sharedStrings
 	breaks *lineBreaks
-	// hasValues reports whether a column's formulas were calculated. XlsxWriter gives each a 0, and asks for that to be done.
-	hasValues func(column int) bool
+	// calculated returns the columns whose formulas have values. XlsxWriter gives each a 0, and asks for that to be done.
+	calculated func() map[int]bool
 
 	cells   [][]byte // The row in hand, by column.
 	dates   []byte   // Memory for those of its cells that are written anew.
@@ -38,8 +38,7 @@ type merge struct {
 }
 
 func (w *csvWriter) write(ctx context.Context, out io.Writer) error {
-	calculated := sync.OnceValue(func() map[int]bool { return w.book.calculatedColumns(ctx, w.part) })
-	w.hasValues = func(column int) bool { return calculated()[column] }
+	w.calculated = sync.OnceValue(func() map[int]bool { return w.book.calculatedColumns(ctx, w.part) })
 	flush := func(least int) (err error) {
 		if len(w.text) >= least {
 			_, err = out.Write(w.text)
@@ -92,7 +91,7 @@ func (w *csvWriter) set(column int, text []byte) {
 func (w *csvWriter) textOf(c *storedCell) (text []byte, ok bool) {
 	first := len(w.dates)
 	switch {
-	case c.isFormula && (len(c.value) == 0 || w.book.recalculate && string(c.value) == "0" && !w.hasValues(c.column)):
+	case c.isFormula && (len(c.value) == 0 || w.book.recalculate && string(c.value) == "0" && !w.calculated()[c.column]):
 		return []byte(sheet.Uncalculated), true
 	case c.kind == sharedCell:
 		return w.shared.at(c.value)
