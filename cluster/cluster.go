@@ -20,6 +20,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 
 	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/table"
 )
@@ -46,7 +47,7 @@ func (s Source) Open(ctx context.Context) (table.Reader, error) {
 	if !beam.Initialized() {
 		return nil, errors.New("call flag.Parse and beam.Init at the start of main")
 	} else if s.State == "" && !inProcess() {
-		return nil, errors.New("workers need a folder for their sums: give one with --state")
+		return nil, setting.Errorf("workers need a folder for their sums: give one with {Source.State}")
 	}
 	shards, err := list(ctx, s.Files)
 	if err != nil {
@@ -59,8 +60,8 @@ func (s Source) Open(ctx context.Context) (table.Reader, error) {
 	} else if reply, err = d.run(ctx, [sha256.Size]byte{}, nil, 1); err != nil { // So that no shard travels here.
 		return nil, err
 	}
-	if reply.Failure != "" {
-		return nil, errors.New(reply.Failure)
+	if reply.Failure != nil {
+		return nil, reply.Failure
 	}
 	d.header = *reply.Header
 	return d, nil
@@ -96,14 +97,14 @@ func (d *driver) run(ctx context.Context, key [sha256.Size]byte, request []byte,
 	}
 	build, _ := debug.ReadBuildInfo() // Another program may mean other things by the same request.
 	path := fmt.Sprintf("%s/%x.pass", strings.TrimSuffix(state, "/"), sha256.Sum256(fmt.Append(slices.Concat(key[:], listing), build)))
-	if reply, err = readReply(ctx, path); err == nil && d.check(ctx, reply, count) == nil && reply.Failure == "" {
+	if reply, err = readReply(ctx, path); err == nil && d.check(ctx, reply, count) == nil && reply.Failure == nil {
 		return reply, nil
 	}
 	if err := runJob(ctx, count, &serveFn{Request: request, Listing: listing}, &saveFn{Path: path}); err != nil {
 		return nil, fmt.Errorf("a pass on the cluster failed: %w", err)
 	}
 	if reply, err = readReply(ctx, path); err != nil {
-		return nil, fmt.Errorf("the workers' sums are not in %s (%w); --state must be a folder that they and this process share", state, err)
+		return nil, setting.Errorf("the workers' sums are not in %s (%w); {Source.State} must be a folder that they and this process share", state, err)
 	}
 	return reply, d.check(ctx, reply, count)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/filesystem"
 
 	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/spill"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/table/parquet"
@@ -121,7 +122,7 @@ func (s shards) describe(ctx context.Context) *load.Reply {
 	}
 	reader, err := parts.Open(ctx)
 	if err != nil {
-		return &load.Reply{Shards: []int{0}, Failure: err.Error()}
+		return &load.Reply{Shards: []int{0}, Failure: setting.Flatten(err)}
 	}
 	defer reader.Close()
 	return &load.Reply{Shards: []int{0}, Header: reader.Header()}

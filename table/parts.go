@@ -47,12 +47,15 @@ type partsReader struct {
 }
 
 // Open implements [Source].
-func (p Parts) Open(ctx context.Context) (Reader, error) {
+func (p Parts) Open(ctx context.Context) (Reader, error) { return p.OpenWithin(ctx, 0) }
+
+// OpenWithin implements [Limited].
+func (p Parts) OpenWithin(ctx context.Context, bytes float64) (Reader, error) {
 	if len(p.Files) == 0 {
 		return nil, fmt.Errorf("%s has no files with rows", p.Name)
 	}
 	largest := slices.MaxFunc(p.Files, func(a, b Part) int { return cmp.Compare(a.Size, b.Size) })
-	reader, err := largest.Source.Open(ctx)
+	reader, err := OpenWithin(ctx, largest.Source, bytes)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +104,7 @@ func (r *partsReader) Scan(ctx context.Context, query Query, visit Visitor) erro
 func (r *partsReader) scanFiles(ctx context.Context, query Query, visit Visitor) error {
 	before := 0
 	for _, file := range r.files {
-		reader, err := file.Source.Open(ctx)
+		reader, err := OpenWithin(ctx, file.Source, query.Memory)
 		if err != nil {
 			return err
 		}

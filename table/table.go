@@ -23,6 +23,19 @@ type Source interface {
 	Open(ctx context.Context) (Reader, error)
 }
 
+// A Limited source takes memory as it opens, as for a file's index, and can refuse to take more than so many bytes.
+type Limited interface {
+	OpenWithin(ctx context.Context, bytes float64) (Reader, error)
+}
+
+// OpenWithin opens a source, within so many bytes if it is [Limited]. Zero is no limit.
+func OpenWithin(ctx context.Context, source Source, bytes float64) (Reader, error) {
+	if limited, ok := source.(Limited); ok {
+		return limited.OpenWithin(ctx, bytes)
+	}
+	return source.Open(ctx)
+}
+
 // A Reader is an open table. It can be scanned once.
 type Reader interface {
 	Header() *Header
@@ -111,6 +124,8 @@ type Query struct {
 	EveryRow bool
 	// ChunkRows, if not zero, is the most rows in a chunk, for a reader whose chunks could be very large.
 	ChunkRows int
+	// Memory, if not zero, is the most bytes that the reader may hold, with [Header.Held].
+	Memory float64
 	// Missing are further texts and numbers that mark a gap in a file.
 	Missing []string
 	// NotMissing has, by the name of a column that is read as levels, texts such as NA that are levels there and not gaps.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/nesting"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 )
@@ -19,7 +20,7 @@ import (
 func Compare(a, b *model.Model) (model.Test, error) {
 	for _, m := range []*model.Model{a, b} {
 		if m == nil || m.Summary == nil || m.Summary.DFResidual == nil || m.Summary.Firth || m.Summary.Excess > 0 {
-			return model.Test{}, errors.New("the test needs plain maximum-likelihood fits: no penalty, no --firth and no sgd")
+			return model.Test{}, setting.Errorf("the test needs plain maximum-likelihood fits: no penalty, no {Config.Firth} and no sgd")
 		}
 	}
 	small, large := a, b
@@ -75,7 +76,7 @@ func checkAlike(small, large *model.Model) error {
 	case small.Family != large.Family || small.Link != large.Link || small.Power != large.Power:
 		return errors.New("the models differ in family or link, so neither is nested in the other; compare their AIC")
 	case !estimatedTheta(large) && (estimatedTheta(small) || small.Theta != large.Theta):
-		return errors.New("the models are not nested: the larger holds theta at a value that the smaller does not; estimate it in the larger, or give both one --theta")
+		return setting.Errorf("the models are not nested: the larger holds theta at a value that the smaller does not; estimate it in the larger, or give both one {theta|--theta}")
 	case small.Summary.Fingerprint != large.Summary.Fingerprint || small.Summary.Rows.Used != large.Summary.Rows.Used || small.Outputs() != large.Outputs(),
 		math.Abs(observations(small)/observations(large)-1) > 1e-9:
 		return otherRows(small, large)

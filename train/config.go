@@ -1,5 +1,5 @@
 // Package train fits generalized linear models: one fit, a path of penalties, or a path with
-// cross-validation. Messages name settings as the command line does: --lambda is [Config.Lambda].
+// cross-validation.
 package train
 
 import (
@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/infer"
-	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model/family"
 )
 
@@ -87,9 +88,20 @@ type Progress struct {
 }
 
 // A ConfigError says that the settings are wrong, whatever the data.
-type ConfigError struct{ Reason string }
+type ConfigError struct {
+	Reason   string
+	Settings []string // The fields that the reason names, such as "Config.Lambda".
+
+	cause error
+}
+
+func newConfigError(cause error) *ConfigError {
+	return &ConfigError{cause.Error(), setting.Flatten(cause).Settings, cause}
+}
 
 func (e *ConfigError) Error() string { return e.Reason }
+
+func (e *ConfigError) Unwrap() error { return e.cause }
 
 func (c *Config) penalised() bool { return c.Lambda > 0 || c.C > 0 }
 
@@ -98,23 +110,30 @@ func nonNegative(x float64) bool { return x >= 0 && !math.IsInf(x, 1) }
 // A rule is a reason to refuse, and whether it applies.
 type rule struct {
 	broken bool
-	reason string
+	reason setting.Phrase
 }
 
 func firstBroken(rules []rule) error {
 	for _, r := range rules {
 		if r.broken {
-			return &ConfigError{r.reason}
+			return newConfigError(setting.Errorf("%s", r.reason))
 		}
 	}
 	return nil
+}
+
+func checkChoice(name setting.Phrase, value string, choices ...string) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return newConfigError(setting.Errorf("unknown %s %q: use one of %s", name, value, strings.Join(choices, ", ")))
 }
 
 // complete fills in the defaults, and refuses settings that do not go together.
 func (c *Config) complete(penalised bool) error {
 	f := c.Family.Spec()
 	if f.Err != nil {
-		return &ConfigError{f.Err.Error()}
+		return newConfigError(f.Err)
 	}
 	c.Solver, c.Tol, c.Level = cmp.Or(c.Solver, "auto"), cmp.Or(c.Tol, defaultTol), cmp.Or(c.Level, 0.95)
 	if c.Backend == "auto" {
@@ -124,37 +143,40 @@ func (c *Config) complete(penalised bool) error {
 		c.Cluster, c.Clusters = "", slices.Concat([]string{c.Cluster}, c.Clusters)
 	}
 	clustered := len(c.Clusters) > 0
-	methods := []solve.Method{solve.Auto, solve.Newton, solve.LBFGS, solve.GradientDescent, sgd}
 	errorsAsked := c.Vcov != "" && c.Vcov != infer.None || clustered
 	for name, factor := range c.PenaltyFactors {
 		if !nonNegative(factor) {
-			return &ConfigError{fmt.Sprintf("the penalty factor of %q must be zero or more", name)}
+			return newConfigError(setting.Errorf("{Config.PenaltyFactors|--penalty-factor} of %q must be zero or more", name))
 		}
 	}
+	if err := cmp.Or(
+		checkChoice("{Config.Solver}", c.Solver, "auto", "newton", "lbfgs", "gd", sgd),
+		checkChoice("{Config.Backend}", c.Backend, "auto", backend.Go, backend.CPU, backend.CUDA),
+		checkChoice("{Config.Vcov}", c.Vcov, infer.Model, infer.HC0, infer.HC1, infer.HC3, infer.None),
+	); err != nil {
+		return err
+	}
 	err := firstBroken([]rule{
-		{!slices.Contains(methods, solve.Method(c.Solver)), fmt.Sprintf("unknown solver %q: use one of %v", c.Solver, methods)},
-		{c.Backend != "" && !slices.Contains(backend.Kinds, c.Backend), fmt.Sprintf("unknown backend %q: use auto, go, cpu or cuda", c.Backend)},
-		{!slices.Contains([]string{"", infer.Model, infer.HC0, infer.HC1, infer.HC3, infer.None}, c.Vcov), fmt.Sprintf("unknown --vcov %q: use model, hc0, hc1, hc3 or none", c.Vcov)},
-		{c.Formula != "" && (c.Target != "" || c.Features != nil), "--formula takes the place of --target and --features; give one or the other"},
-		{c.Classes != nil && c.Positive != "", "give --classes or --positive, not both"},
-		{c.Classes != nil && (len(c.Classes) < 2 || f.Binary && len(c.Classes) != 2), "--classes takes two classes, the negative and then the positive, or more for a multinomial model"},
-		{!nonNegative(c.Lambda) || !nonNegative(c.C), "--lambda and -C must be finite, and not negative"},
-		{c.Lambda > 0 && c.C > 0, "--lambda and -C say the same thing; give one"},
-		{!(c.L1Ratio >= 0 && c.L1Ratio <= 1), "--l1-ratio must be between 0 and 1"},
-		{!penalised && (c.L1Ratio > 0 || c.PenaltyFactors != nil), "--l1-ratio and --penalty-factor shape a penalty; give its strength with --lambda or -C"},
-		{c.L1Ratio > 0 && c.Solver != "auto" && c.Solver != "newton", "a lasso needs --solver auto"},
-		{!(c.Level > 0 && c.Level < 1), "--level must be between 0 and 1, such as 0.95"},
-		{!(c.Holdout >= 0 && c.Holdout < 1), "--holdout must be a share below 1, such as 0.2"},
-		{c.Memory < 0, "--memory cannot be negative"},
-		{!(c.Tol > 0 && c.Tol < 1) || c.MaxIter < 0, "--tol must be between 0 and 1, and --max-iter positive"},
-		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests, residuals and --firth are for a fit with no penalty"},
-		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.HasTheta && f.Theta == 0), "standard errors, tests, residuals, --firth and estimating theta need an exact solver, not sgd"},
-		{len(c.Clusters) > mostWays || slices.Contains(c.Clusters, ""), fmt.Sprintf("--cluster takes the names of up to %d columns", mostWays)},
-		{clustered && c.Vcov != "" && c.Vcov != infer.HC0, "--cluster chooses its own standard errors; leave out --vcov"},
-		{c.Profile && (clustered || c.Vcov != "" && c.Vcov != infer.Model), "--profile goes with --vcov model"},
-		{c.Firth && (!f.Canonical() || f.Dispersion || f.Multiclass), "--firth is for the binomial family with the logit link, and poisson with the log link"},
-		{c.Firth && (c.Profile || c.TestTerms), "--profile and --test-terms use the plain likelihood, so they do not go with --firth"},
-		{f.Multiclass && (c.Vcov == infer.HC3 || c.Residuals), "a multinomial model has no leverage, so no HC3 errors or residuals by row; use --vcov hc1"},
+		{c.Formula != "" && (c.Target != "" || c.Features != nil), "{Config.Formula} takes the place of {Config.Target} and {Config.Features}; give one or the other"},
+		{c.Classes != nil && c.Positive != "", "give {Config.Classes} or {Config.Positive}, not both"},
+		{c.Classes != nil && (len(c.Classes) < 2 || f.Binary && len(c.Classes) != 2), "{Config.Classes} takes two classes, the negative and then the positive, or more for a multinomial model"},
+		{!nonNegative(c.Lambda) || !nonNegative(c.C), "{Config.Lambda} and {Config.C|-C} must be finite, and not negative"},
+		{c.Lambda > 0 && c.C > 0, "{Config.Lambda} and {Config.C|-C} say the same thing; give one"},
+		{!(c.L1Ratio >= 0 && c.L1Ratio <= 1), "{Config.L1Ratio} must be between 0 and 1"},
+		{!penalised && (c.L1Ratio > 0 || c.PenaltyFactors != nil), "{Config.L1Ratio} and {Config.PenaltyFactors|--penalty-factor} shape a penalty; give its strength with {Config.Lambda} or {Config.C|-C}"},
+		{c.L1Ratio > 0 && c.Solver != "auto" && c.Solver != "newton", "a lasso needs {Config.Solver auto}"},
+		{!(c.Level > 0 && c.Level < 1), "{Config.Level} must be between 0 and 1, such as 0.95"},
+		{!(c.Holdout >= 0 && c.Holdout < 1), "{Config.Holdout} must be a share below 1, such as 0.2"},
+		{c.Memory < 0, "{Config.Memory} cannot be negative"},
+		{!(c.Tol > 0 && c.Tol < 1) || c.MaxIter < 0, "{Config.Tol} must be between 0 and 1, and {Config.MaxIter} positive"},
+		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests, residuals and {Config.Firth} are for a fit with no penalty"},
+		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.HasTheta && f.Theta == 0), "standard errors, tests, residuals, {Config.Firth} and estimating theta need an exact solver, not sgd"},
+		{len(c.Clusters) > mostWays || slices.Contains(c.Clusters, ""), setting.Phrase(fmt.Sprintf("{Config.Clusters|--cluster} takes the names of up to %d columns", mostWays))},
+		{clustered && c.Vcov != "" && c.Vcov != infer.HC0, "{Config.Clusters|--cluster} chooses its own standard errors; leave out {Config.Vcov}"},
+		{c.Profile && (clustered || c.Vcov != "" && c.Vcov != infer.Model), "{Config.Profile} goes with {Config.Vcov model}"},
+		{c.Firth && (!f.Canonical() || f.Dispersion || f.Multiclass), "{Config.Firth} is for the binomial family with the logit link, and poisson with the log link"},
+		{c.Firth && (c.Profile || c.TestTerms), "{Config.Profile} and {Config.TestTerms} use the plain likelihood, so they do not go with {Config.Firth}"},
+		{f.Multiclass && (c.Vcov == infer.HC3 || c.Residuals), "a multinomial model has no leverage, so no HC3 errors or residuals by row; use {Config.Vcov hc1}"},
 	})
 	switch {
 	case clustered:

@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -44,8 +44,8 @@ type CVScore = model.CVScore
 // cv.glmnet does. The folds share the data and the compiled graphs.
 func CrossValidate(ctx context.Context, source table.Source, config CVConfig) (cv *CV, err error) {
 	if err := firstBroken([]rule{
-		{config.Folds != 0 && config.FoldColumn != "", "give --folds or --fold-column, not both"},
-		{config.Folds < 0 || config.Folds == 1, "--folds must be 2 or more"},
+		{config.Folds != 0 && config.FoldColumn != "", "give {CVConfig.Folds} or {CVConfig.FoldColumn}, not both"},
+		{config.Folds < 0 || config.Folds == 1, "{CVConfig.Folds} must be 2 or more"},
 	}); err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (j *job) assignFolds(count int) (folds []fold, err error) {
 		}
 	} else {
 		if count > j.data.Count.Used {
-			return nil, fmt.Errorf("there are only %s for %d folds; lower --folds", words.Count(j.data.Count.Used, "row"), count)
+			return nil, setting.Errorf("there are only %s for %d folds; lower {CVConfig.Folds}", words.Count(j.data.Count.Used, "row"), count)
 		}
 		folds = make([]fold, count)
 		for turn, row := range slices.Concat(load.Strata(rows.Y, rows.Weight, len(j.data.Model.Classes), j.Seed)...) {
@@ -175,8 +175,8 @@ func (j *job) checkFolds(folds []fold) error {
 	}
 	for class, names := range holders {
 		if len(names) == 1 {
-			return fmt.Errorf("fold %s holds every row of class %s, so the rows that are fitted without it lack that class; "+
-				"change the folds, or leave the class out with --classes", names[0], words.Quote(classes[class]))
+			return setting.Errorf("fold %s holds every row of class %s, so the rows that are fitted without it lack that class; "+
+				"change the folds, or leave the class out with {Config.Classes}", names[0], words.Quote(classes[class]))
 		}
 	}
 	return nil
@@ -241,7 +241,7 @@ func (cv *CV) choose(deviances [][]float64, weights []float64, oneSE bool) (int,
 		}
 	}
 	if places == nil {
-		return 0, errors.New("at every strength " + unscorable + "; correct the row, or change --link")
+		return 0, setting.Errorf("at every strength " + unscorable + "; correct the row, or change {link|--link}")
 	}
 	simplest := best
 	for i, s := range cv.Scores {

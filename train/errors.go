@@ -2,10 +2,10 @@ package train
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
@@ -32,25 +32,28 @@ type SeparationError struct {
 	firth bool // Firth's fit is a remedy.
 }
 
-func (e *SeparationError) Error() string {
-	remedy := "or add a penalty with --lambda"
+func (e *SeparationError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the message, which names the settings that are remedies.
+func (e *SeparationError) Unwrap() error {
+	remedy := setting.Phrase("or add a penalty with {Config.Lambda}")
 	if e.firth {
-		remedy = "use --firth, " + remedy
+		remedy = "use {Config.Firth}, " + remedy
 	}
 	switch {
 	case len(e.Columns) == 0:
-		return "the response is at one end of its range in every row, so there is no finite fit; check --target and --family"
+		return setting.Errorf("the response is at one end of its range in every row, so there is no finite fit; check {Config.Target} and {Config.Family}")
 	case e.Levels:
-		return fmt.Sprintf("separation: the response is at one end of its range in every row of %s, so there is no finite estimate; "+
-			"merge levels, drop those rows with --drop-separated, %s", words.List(e.Columns, 1000), remedy)
+		return setting.Errorf("separation: the response is at one end of its range in every row of %s, so there is no finite estimate; "+
+			"merge levels, drop those rows with {Config.DropSeparated}, %s", words.List(e.Columns, 1000), remedy)
 	}
-	return fmt.Sprintf("separation: some rows are predicted perfectly by %s, so there is no finite estimate; remove a column, %s",
+	return setting.Errorf("separation: some rows are predicted perfectly by %s, so there is no finite estimate; remove a column, %s",
 		words.List(e.Columns, 8), remedy)
 }
 
 // explain puts a failure in the user's terms. The data is nil if it could not be loaded.
 func (j *job) explain(err error) error {
-	f, data, penalty := j.family, j.data, "add a penalty with --lambda"
+	f, data, penalty := j.family, j.data, setting.Phrase("add a penalty with {Config.Lambda}")
 	if j.penalised {
 		penalty = "strengthen the penalty"
 	}
@@ -67,21 +70,21 @@ func (j *job) explain(err error) error {
 	}
 	switch {
 	case errors.Is(err, optimum.ErrBoundary):
-		return fmt.Errorf("%w: with the %s link the best fit puts some row's mean at its limit, where standard errors do not hold; "+
-			"use the family's default --link", ErrBoundary, f.Link)
+		return setting.Errorf("%w: with the %s link the best fit puts some row's mean at its limit, where standard errors do not hold; "+
+			"use the family's default {link|--link}", ErrBoundary, f.Link)
 	case errors.Is(err, optimum.ErrNoStart), errors.Is(err, solve.ErrStart):
-		return fmt.Errorf("%w: no start was found that keeps every row's mean in range for the %s link; "+
-			"keep the intercept, check the offset, or use another --link", ErrNotConverged, f.Link)
+		return setting.Errorf("%w: no start was found that keeps every row's mean in range for the %s link; "+
+			"keep the intercept, check the offset, or use another {link|--link}", ErrNotConverged, f.Link)
 	case errors.Is(err, optimum.ErrNotOverdispersed):
-		return errors.New("the counts vary no more than Poisson counts would, so theta has no finite estimate; use --family poisson, or give --theta")
+		return setting.Errorf("the counts vary no more than Poisson counts would, so theta has no finite estimate; use {family.Poisson|--family poisson}, or give {theta|--theta}")
 	case errors.Is(err, solve.ErrIterations):
-		remedy := "raise --max-iter"
+		remedy := setting.Phrase("raise {Config.MaxIter}")
 		if j.Solver != string(solve.Auto) {
-			remedy += ", use --solver auto"
+			remedy += ", use {Config.Solver auto}"
 		}
-		return fmt.Errorf("%w within the limit on iterations; %s, or %s", ErrNotConverged, remedy, penalty)
+		return setting.Errorf("%w within the limit on iterations; %s, or %s", ErrNotConverged, remedy, penalty)
 	case errors.Is(err, solve.ErrStalled):
-		return fmt.Errorf("%w: no step lowers the loss, yet the optimality test fails, as happens close to separation; "+
+		return setting.Errorf("%w: no step lowers the loss, yet the optimality test fails, as happens close to separation; "+
 			"remove nearly dependent columns, or %s", ErrNotConverged, penalty)
 	}
 	return err

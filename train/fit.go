@@ -3,10 +3,10 @@ package train
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -61,7 +61,7 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(j.checkCounts(problem), infer.CheckRoom(ctx, problem, j.Vcov, len(j.Clusters))); err != nil {
+	if err := cmp.Or(j.checkCounts(problem), infer.CheckRoom(problem, j.Vcov, len(j.Clusters))); err != nil {
 		return nil, err
 	}
 	solution, err := j.withTheta(ctx, problem, func(start []float64) (solve.Result, error) {
@@ -80,11 +80,11 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 func (j *job) checkCounts(p *optimum.Problem) error {
 	for _, cluster := range j.data.Clusters {
 		if cluster.Count < 2 {
-			return fmt.Errorf("column %s has one value, and clustered errors need at least two clusters; check --cluster", words.Quote(cluster.Name))
+			return setting.Errorf("column %s has one value, and clustered errors need at least two clusters; check {Config.Clusters|--cluster}", words.Quote(cluster.Name))
 		}
 	}
 	if j.Freq != "" && p.Observations < float64(len(p.Free))*(1-1e-12) {
-		return fmt.Errorf("the frequencies in column %s total %.6g, which is fewer rows than the %s; --freq counts identical rows, so for shares use --weights",
+		return setting.Errorf("the frequencies in column %s total %.6g, which is fewer rows than the %s; {Config.Freq} counts identical rows, so for shares use {Config.Weights}",
 			words.Quote(j.Freq), p.Observations, words.Count(len(p.Free), "coefficient"))
 	}
 	return nil

@@ -229,7 +229,7 @@ func TestExactFitsConverge(t *testing.T) {
 
 func TestRunningOutOfIterationsIsAnError(t *testing.T) {
 	_, err := train.Fit(t.Context(), simulate.Spec{Rows: 500, Columns: 5, Signal: 3}.Slices(), train.Config{MaxIter: 1})
-	if !errors.Is(err, train.ErrNotConverged) || !strings.Contains(err.Error(), "--max-iter") {
+	if !errors.Is(err, train.ErrNotConverged) || !strings.Contains(err.Error(), "Config.MaxIter") {
 		t.Errorf("error %v", err)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/load"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
@@ -51,23 +51,23 @@ func (j *job) run(ctx context.Context, source table.Source, work func(context.Co
 		return j.data.Use(ctx, func() error {
 			j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
 			j.whole.Exact = j.Solver == string(solve.Newton)
-			return work(memory.WithSpare(ctx, j.data.Spare))
+			return work(ctx)
 		})
 	})
 	return j.explain(err)
 }
 
 // needsMemory names the setting, if any, that cannot work on rows that stream.
-func (j *job) needsMemory() string {
+func (j *job) needsMemory() setting.Phrase {
 	switch {
 	case j.crossValidates:
 		return "cross-validation"
 	case j.Holdout > 0:
-		return "--holdout"
+		return "{Config.Holdout}"
 	case j.Residuals:
-		return "--residuals"
+		return "{Config.Residuals}"
 	case j.Solver == sgd:
-		return "--solver sgd"
+		return "{Config.Solver sgd}"
 	}
 	return ""
 }

@@ -9,7 +9,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -82,13 +81,13 @@ func newPathJob(config *PathConfig, paths int) (*job, error) {
 	f := config.Family.Spec()
 	config.Count = cmp.Or(config.Count, 100)
 	if err := firstBroken([]rule{
-		{config.penalised(), "a path takes a list of strengths, not one Lambda or -C"},
-		{config.Holdout > 0, "a path takes no --holdout; cv chooses a strength on rows that it holds out"},
-		{config.Ridge && config.L1Ratio > 0, "a ridge has an L1Ratio of zero"},
-		{config.Solver != "" && config.Solver != "auto" && config.Solver != "newton", "a path needs --solver auto"},
-		{f.HasTheta && f.Theta == 0, "a path of negative binomial models needs --theta, so that its deviances compare"},
+		{config.penalised(), "a path takes a list of strengths, not one {Config.Lambda} or {Config.C|-C}"},
+		{config.Holdout > 0, "a path takes no {Config.Holdout}; cv chooses a strength on rows that it holds out"},
+		{config.Ridge && config.L1Ratio > 0, "a ridge has a {Config.L1Ratio} of zero"},
+		{config.Solver != "" && config.Solver != "auto" && config.Solver != "newton", "a path needs {Config.Solver auto}"},
+		{f.HasTheta && f.Theta == 0, "a path of negative binomial models needs {theta|--theta}, so that its deviances compare"},
 		{slices.ContainsFunc(config.Lambdas, func(l float64) bool { return !(l > 0) || math.IsInf(l, 1) }), "every strength on a path must be above zero"},
-		{config.Count < 1 || config.Count > 100_000 || !(config.MinRatio >= 0 && config.MinRatio < 1), "--count must be from 1 to 100000, and --min-ratio below 1"},
+		{config.Count < 1 || config.Count > 100_000 || !(config.MinRatio >= 0 && config.MinRatio < 1), "{PathConfig.Count} must be from 1 to 100000, and {PathConfig.MinRatio} below 1"},
 	}); err != nil {
 		return nil, err
 	}
@@ -138,7 +137,7 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 		coef := j.unshifted(solution.Coef)
 		count := floats.Count(func(c float64) bool { return c != 0 }, coef)
 		estimates += count - len(path.Points[i].Coefficients)
-		if err := checkEstimates(ctx, estimates, i+1); err != nil {
+		if err := j.checkEstimates(estimates, i+1); err != nil {
 			return false, err
 		}
 		point := Point{
@@ -171,10 +170,10 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised
 }
 
 // checkEstimates refuses a path whose points would not fit in memory.
-func checkEstimates(ctx context.Context, estimates, points int) error {
+func (j *job) checkEstimates(estimates, points int) error {
 	const estimateBytes = 80 // An Estimate has 48. It takes more as it is printed, but then the rows are gone.
 	what := fmt.Sprintf("the %d estimates of %s of the path", estimates, words.Count(points, "point"))
-	return memory.Check(ctx, estimateBytes*float64(estimates), what, "ask for fewer points with --count or --lambda")
+	return j.whole.X.Memory.Check(estimateBytes*float64(estimates), what, "ask for fewer points with {PathConfig.Count} or {PathConfig.Lambdas|--lambda}")
 }
 
 func defaultGrid(p *penalised, config PathConfig, rows int) []float64 {

@@ -2,12 +2,12 @@ package train
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/words"
@@ -49,7 +49,7 @@ func (j *job) penaltyFactors() ([]float64, error) {
 	}
 	if len(unused) > 0 {
 		name := slices.Min(slices.Collect(maps.Keys(unused)))
-		return nil, fmt.Errorf("--penalty-factor names %s, which is no term or column; %s", words.Quote(name), words.Suggest(name, names))
+		return nil, setting.Errorf("{Config.PenaltyFactors|--penalty-factor} names %s, which is no term or column; %s", words.Quote(name), words.Suggest(name, names))
 	}
 	return factors, nil
 }
@@ -124,9 +124,9 @@ func (j *job) fitUnpenalised(ctx context.Context, p *penalised) (solve.Result, e
 	return independent.Find(ctx, solve.Options{Tol: 1e-12})
 }
 
-func newLasso(ctx context.Context, p *optimum.Problem) *solve.Lasso {
+func newLasso(p *optimum.Problem) *solve.Lasso {
 	// It holds three matrices of the working set.
-	lasso := &solve.Lasso{Loss: p, MaxSet: min(4000, optimum.LargestMatrix(ctx)*4/7), Margin: 1}
+	lasso := &solve.Lasso{Loss: p, MaxSet: min(4000, p.LargestMatrix()*4/7), Margin: 1}
 	if p.Outputs > 12 { // A Hessian takes a Gram matrix for each two classes.
 		lasso.Trial = 20 * p.Outputs
 	}
@@ -142,7 +142,7 @@ func (j *job) startPath(ctx context.Context, p *penalised) error {
 	if err != nil {
 		return err
 	}
-	p.lasso = newLasso(ctx, p.Problem)
+	p.lasso = newLasso(p.Problem)
 	grad, err := p.lasso.Start(ctx, start.Coef)
 	for c, g := range grad {
 		if column := c % len(p.factor); p.isPenalised(c) && g != 0 {

@@ -102,7 +102,7 @@ func TestWideSparseFitsNeedNoHessian(t *testing.T) {
 func TestAMatrixThatCannotFitIsRefused(t *testing.T) {
 	sparse, _ := sparseRows(50, 100)
 	sparse.Width = 2_000_000
-	if _, err := train.Fit(t.Context(), sparse, train.Config{}); err == nil || !strings.Contains(err.Error(), " TB") || !strings.Contains(err.Error(), "--lambda") {
+	if _, err := train.Fit(t.Context(), sparse, train.Config{}); err == nil || !strings.Contains(err.Error(), " TB") || !strings.Contains(err.Error(), "Config.Lambda") {
 		t.Errorf("error %v", err)
 	}
 }

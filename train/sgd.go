@@ -7,6 +7,7 @@ import (
 
 	"github.com/glmx/glmx/internal/minibatch"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/model/head"
 )
@@ -29,10 +30,10 @@ func (j *job) trainByMinibatch(ctx context.Context, p *optimum.Problem) (solve.R
 	}
 	value, err := p.Eval(ctx, make([]float64, len(coef)), coef)
 	if err == nil && !(math.Abs(value) <= math.MaxFloat64) {
-		err = fmt.Errorf("%w: sgd took some row's mean out of its range; use --solver auto", ErrNotConverged)
+		err = setting.Errorf("%w: sgd took some row's mean out of its range; use {Config.Solver auto}", ErrNotConverged)
 	}
 	j.excess = max(0, value-exact.Objective) / max(math.Abs(exact.Objective), math.SmallestNonzeroFloat64)
 	j.data.Notes = append(j.data.Notes, fmt.Sprintf("sgd is not exact: after %d epochs its objective is %.8g, and the optimum is %.8g, "+
-		"a relative excess of %.1e; --solver auto gives the optimum", epochs, value, exact.Objective, j.excess))
+		"a relative excess of %.1e; the default solver gives the optimum", epochs, value, exact.Objective, j.excess))
 	return solve.Result{Coef: coef, Evaluated: coef, Objective: value, Iterations: epochs}, err
 }

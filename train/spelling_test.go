@@ -55,14 +55,14 @@ func TestOneNumberIsOneLevel(t *testing.T) {
 
 func TestLabelsThatMayBeDataNeedAFlag(t *testing.T) {
 	for want, levels := range map[string][]string{
-		`--missing '.,.a'`:   {"north", "south", ".", ".a"},
-		`--missing '#REF!'`:  {"north", "south", "east", "#REF!"},
+		`CSV.Missing '.,.a'`:   {"north", "south", ".", ".a"},
+		`CSV.Missing '#REF!'`:  {"north", "south", "east", "#REF!"},
 		`"1.1" and "1.10"`:   {"1.1", "1.10", "1.2", "1.3"},
 		`both "1" and "1.0"`: {"1", "1.0", "north", "south"},
 	} {
 		source := func() table.CSV { return withGroups(400, func(_, level int) string { return levels[level] }) }
 		for _, config := range []train.Config{{Formula: "y ~ factor(g)"}, {Formula: "y ~ x", Clusters: []string{"g"}}} {
-			if _, err := train.Fit(t.Context(), source(), config); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--categorical") {
+			if _, err := train.Fit(t.Context(), source(), config); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "Config.Categorical") {
 				t.Errorf("%v in %s: error %v", levels, config.Formula, err)
 			}
 		}
@@ -71,7 +71,7 @@ func TestLabelsThatMayBeDataNeedAFlag(t *testing.T) {
 		}
 	}
 	source := withGroups(400, func(_, level int) string { return []string{"yes", "no", "no", "."}[level] })
-	if _, err := train.Fit(t.Context(), source, train.Config{Formula: "g ~ x", Positive: "yes"}); err == nil || !strings.Contains(err.Error(), "--missing") {
+	if _, err := train.Fit(t.Context(), source, train.Config{Formula: "g ~ x", Positive: "yes"}); err == nil || !strings.Contains(err.Error(), "CSV.Missing") {
 		t.Errorf("a dot among the classes: error %v", err)
 	}
 }

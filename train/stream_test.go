@@ -124,7 +124,7 @@ func ExampleConfig_memory() {
 func TestTheLimitThatARefusalAsksForIsEnough(t *testing.T) {
 	source, config := shards(t, 1, 3000), train.Config{Formula: "cost ~ factor(shop)*region*poly(x, 3)", Family: family.Gaussian(""), Vcov: "hc0", Memory: tiny}
 	_, err := train.Fit(t.Context(), source, config)
-	asked := regexp.MustCompile(`matrix.*raise --memory to ([^,]+)`).FindStringSubmatch(fmt.Sprint(err))
+	asked := regexp.MustCompile(`matrix.*raise Config.Memory to ([^,]+)`).FindStringSubmatch(fmt.Sprint(err))
 	if asked == nil {
 		t.Fatalf("error %v", err)
 	}

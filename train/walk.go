@@ -206,7 +206,7 @@ func (w *walker) narrowed(ctx context.Context, columns []int, width int, coef []
 		return some
 	}
 	n := &penalised{Problem: optimum.NewProblem(training, true), test: test, l1Ratio: p.l1Ratio, factor: pick(p.factor), scale: pick(p.scale), lambda: p.lambda}
-	n.Patience, n.lasso = p.Patience, newLasso(ctx, n.Problem)
+	n.Patience, n.lasso = p.Patience, newLasso(n.Problem)
 	_, err = n.lasso.Start(ctx, pick(coef))
 	return n, free, err
 }

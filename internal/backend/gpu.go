@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"github.com/gomlx/compute"
 
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -60,7 +60,7 @@ func usableMemory(free int64) (int64, error) {
 		free = min(free, limit<<20)
 	}
 	if free < leastGPUMemory {
-		return 0, fmt.Errorf("the GPU has %d MiB free and a fit needs %d; free some memory or use --backend cpu", free>>20, leastGPUMemory>>20)
+		return 0, setting.Errorf("the GPU has %d MiB free and a fit needs %d; free some memory or use {Config.Backend cpu}", free>>20, leastGPUMemory>>20)
 	}
 	return free, nil
 }
@@ -101,6 +101,8 @@ type Fault struct{ Cause error }
 
 func (f *Fault) Error() string { return f.Cause.Error() }
 
+func (f *Fault) Unwrap() error { return f.Cause }
+
 // explain shortens an error from a backend to one line, with a remedy where one is known.
 func (b *Backend) explain(err error) error {
 	if err == nil {
@@ -111,7 +113,7 @@ func (b *Backend) explain(err error) error {
 		return short
 	}
 	if text := err.Error(); strings.Contains(text, "RESOURCE_EXHAUSTED") || strings.Contains(text, "ut of memory") {
-		short = errors.New("the GPU ran out of memory; set GLMX_GPU_MEMORY to fewer MiB so that more data streams, or use --backend cpu")
+		short = setting.Errorf("the GPU ran out of memory; set GLMX_GPU_MEMORY to fewer MiB so that more data streams, or use {Config.Backend cpu}")
 	}
 	return &Fault{short}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/train"
 )
@@ -123,7 +124,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		c.note("interrupted")
 		return interrupted
 	}
-	if c.note("%v", err); wrongConfig || wrongUse {
+	if c.note("%s", setting.Flatten(err).OnCommandLine); wrongConfig || wrongUse {
 		return wrongCall
 	}
 	return failed

@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
 )
 
@@ -111,7 +110,7 @@ func gatherScaled(dst, src []float64, rows []int32, scales []float64) {
 }
 
 func (m *Matrix) denseGram(ctx context.Context, weights []float64, places []int) (linalg.Matrix, error) {
-	sumsBytes := int(min(256<<20, memory.Limit(ctx)))
+	sumsBytes := int(min(256<<20, m.Memory.Room()))
 	n, spans := len(places), m.spans()
 	panels := make([]panel, max(1, min(parallel.Cores(), len(spans), sumsBytes/(8*n*n+1))))
 	signs := []float64{1}

@@ -1,6 +1,10 @@
 package design
 
-import "math"
+import (
+	"math"
+
+	"github.com/glmx/glmx/internal/memory"
+)
 
 // A Layout describes X, wherever its rows are. With an intercept, column 0 is ones, and the others
 // are stored less their Shift.
@@ -14,6 +18,8 @@ type Layout struct {
 	Shift      []float64 // For each column: a value near its middle, or zero.
 	Extent     []float64 // Its largest magnitude, as stored.
 	MeanSquare []float64 // As stored.
+
+	Memory memory.Limit // What the rows leave for the algebra on them.
 }
 
 // Stats describe a column as it is stored.

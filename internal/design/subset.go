@@ -130,7 +130,7 @@ func ConstantLayout(rows int) *Layout {
 func (m *Matrix) Select(ctx context.Context, to *backend.Backend, columns []int, width int) (*Matrix, error) {
 	s := &Matrix{Backend: to, Blocks: make([]*Block, len(m.Blocks)), Layout: Layout{
 		Shape: Shape{Rows: m.Shape.Rows, Dense: width}, Rows: m.Rows, Columns: width, Intercept: m.Intercept, DenseColumns: m.DenseColumns[:width],
-		Shift: make([]float64, width), Extent: make([]float64, width), MeanSquare: make([]float64, width),
+		Memory: m.Memory, Shift: make([]float64, width), Extent: make([]float64, width), MeanSquare: make([]float64, width),
 	}}
 	if to != m.Backend {
 		s.Shape.Rows = oddEight(m.Shape.Rows)

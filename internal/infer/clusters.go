@@ -44,7 +44,7 @@ func (f *Fit) addClusterMeat(ctx context.Context, meat linalg.Matrix, set uint) 
 		}
 	}
 	const copies, perGroup = 3, 100 // The bytes are for a map's entry.
-	room := min(memory.Limit(ctx), memory.Available()/4, 2e9)
+	room := min(f.X.Memory.Room(), memory.Available()/4, 2e9)
 	q.Shares = int(math.Ceil(min(most, float64(f.Data.Count.Used)) * (copies*8*float64(f.Size()) + perGroup) / max(room, memory.Negligible)))
 	squares, groups := linalg.New(meat.Rows, meat.Cols), 0.0
 	for q.Share = range q.Shares {

@@ -2,13 +2,13 @@ package infer
 
 import (
 	"context"
-	"errors"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
 )
 
@@ -26,7 +26,7 @@ const (
 func IsRobust(kind string) bool { return kind != Model && kind != None }
 
 // CheckRoom refuses, before a fit, standard errors whose matrices would not fit in memory.
-func CheckRoom(ctx context.Context, p *optimum.Problem, kind string, ways int) error {
+func CheckRoom(p *optimum.Problem, kind string, ways int) error {
 	copies := 6.0
 	switch {
 	case kind == None:
@@ -36,11 +36,11 @@ func CheckRoom(ctx context.Context, p *optimum.Problem, kind string, ways int) e
 	case ways > 1:
 		copies = 10
 	}
-	remedy := "skip them with --vcov none"
+	remedy := setting.Phrase("skip them with {Config.Vcov none}")
 	if ways > 0 {
-		remedy += " in place of --cluster"
+		remedy += " in place of {Config.Clusters|--cluster}"
 	}
-	return optimum.CheckMatrix(ctx, len(p.Free), copies, "computing standard errors", remedy)
+	return p.CheckMatrix(len(p.Free), copies, "computing standard errors", remedy)
 }
 
 // CovarianceRoot returns that of the free coefficients, as stored.
@@ -50,8 +50,8 @@ func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (Root, error) {
 		return Root{}, err
 	}
 	if len(information.Weak) > 0 {
-		return Root{}, errors.New("the curvature at the optimum is singular, so there are no standard errors; " +
-			"remove nearly dependent columns, or pass --vcov none")
+		return Root{}, setting.Errorf("the curvature at the optimum is singular, so there are no standard errors; " +
+			"remove nearly dependent columns, or pass {Config.Vcov none}")
 	}
 	u, err := information.InverseRoot(ctx)
 	switch {

@@ -122,5 +122,5 @@ func (b budget) note() string {
 	if b.limit >= b.overhead+leastRoom {
 		return ""
 	}
-	return fmt.Sprintf("--memory %s cannot be kept to: with the fewest rows at a time, a fit still takes about %s", words.Bytes(b.limit), words.Bytes(b.overhead+leastRoom))
+	return fmt.Sprintf("a limit of %s on memory cannot be kept to: with the fewest rows at a time, a fit still takes about %s", words.Bytes(b.limit), words.Bytes(b.overhead+leastRoom))
 }

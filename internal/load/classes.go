@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
 )
@@ -28,15 +29,15 @@ func (l *loader) settleClasses(s *survey) error {
 		return nil
 	}
 	find := classIndex(found)
-	pick := func(flag, class string) (string, error) {
+	pick := func(name setting.Phrase, class string) (string, error) {
 		if i, ok := find(strings.TrimSpace(class)); ok {
 			return found[i], nil
 		}
-		return "", fmt.Errorf("%s names %s, which column %s does not hold; %s", flag, words.Quote(class), words.Quote(r.Label), words.Suggest(class, found))
+		return "", setting.Errorf("%s names %s, which column %s does not hold; %s", name, words.Quote(class), words.Quote(r.Label), words.Suggest(class, found))
 	}
 	switch {
 	case l.Positive != "":
-		positive, err := pick("--positive", l.Positive)
+		positive, err := pick("{Config.Positive}", l.Positive)
 		if err != nil {
 			return err
 		}
@@ -46,11 +47,11 @@ func (l *loader) settleClasses(s *survey) error {
 		}
 	case l.Classes != nil:
 		for _, name := range l.Classes {
-			class, err := pick("--classes", name)
+			class, err := pick("{Config.Classes}", name)
 			if err != nil {
 				return err
 			} else if slices.Contains(l.model.Classes, class) {
-				return fmt.Errorf("--classes names %s twice", words.Quote(class))
+				return setting.Errorf("{Config.Classes} names %s twice", words.Quote(class))
 			}
 			l.model.Classes, r.Selected = append(l.model.Classes, class), true
 		}
@@ -64,7 +65,7 @@ func (l *loader) settleClasses(s *survey) error {
 }
 
 func (l *loader) oneClass(class string) error {
-	return fmt.Errorf("%s: column %s has only one class, %s, in the rows that are used, and a fit needs two; check --target",
+	return setting.Errorf("%s: column %s has only one class, %s, in the rows that are used, and a fit needs two; check {Config.Target}",
 		l.Header.Name, words.Quote(l.model.Response.Label), words.Quote(class))
 }
 
@@ -77,13 +78,13 @@ func (l *loader) checkClasses(classes []string, counts map[string]int) error {
 	}
 	switch {
 	case l.Family.Binary && len(classes) != 2:
-		return fmt.Errorf("%s: column %s has %d classes (%s), and a binomial model takes two; keep two with --classes NEG,POS, "+
-			"set one against the rest with --positive, give --trials for counts, or choose another --family, such as multinomial",
+		return setting.Errorf("%s: column %s has %d classes (%s), and a binomial model takes two; keep two with {Config.Classes} NEG,POS, "+
+			"set one against the rest with {Config.Positive}, give {Config.Trials} for counts, or choose another {Config.Family}, such as multinomial",
 			l.Header.Name, words.Quote(label), len(classes), words.List(classes, 10))
 	case len(classes) < 2:
 		return l.oneClass(classes[0])
 	case len(classes) > maxClasses || l.Classes == nil && l.Positive == "" && isIdentifier(counts):
-		return fmt.Errorf("%s: column %s has %d distinct values, too many for classes; choose a --family for numbers, such as gaussian",
+		return setting.Errorf("%s: column %s has %d distinct values, too many for classes; choose a {Config.Family} for numbers, such as gaussian",
 			l.Header.Name, words.Quote(label), len(classes))
 	}
 	return nil
@@ -99,20 +100,20 @@ func (l *loader) weighClasses(s *survey) error {
 		}
 	}
 	if class := slices.Index(totals, 0); class >= 0 {
-		return fmt.Errorf("%s: no rows of class %s are left to fit; use a penalty (--lambda) or --firth, which keep them",
+		return setting.Errorf("%s: no rows of class %s are left to fit; use a penalty ({Config.Lambda}) or {Config.Firth}, which keep them",
 			l.Header.Name, words.Quote(classes[class]))
 	}
 	if !l.Balanced && l.ClassWeights == nil {
 		return nil
 	}
 	if classes == nil {
-		return fmt.Errorf("--class-weight needs a response of classes, and %s is not one", words.Quote(l.model.Response.Label))
+		return setting.Errorf("{Config.ClassWeights|--class-weight} needs a response of classes, and %s is not one", words.Quote(l.model.Response.Label))
 	}
 	weights := slices.Repeat([]float64{1}, len(classes))
 	for _, name := range slices.Sorted(maps.Keys(l.ClassWeights)) {
 		class, ok := find(name)
 		if !ok {
-			return fmt.Errorf("--class-weight names %s, which is no class; %s", words.Quote(name), words.Suggest(name, classes))
+			return setting.Errorf("{Config.ClassWeights|--class-weight} names %s, which is no class; %s", words.Quote(name), words.Suggest(name, classes))
 		}
 		if weights[class] = l.ClassWeights[name]; !(weights[class] > 0) || math.IsInf(weights[class], 0) {
 			return fmt.Errorf("the weight of class %s must be a positive number", words.Quote(name))

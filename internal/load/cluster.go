@@ -9,11 +9,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/model/family"
@@ -69,8 +70,8 @@ func (r *remote) run(ctx context.Context, p plan, batch tally.Batch) (*Reply, er
 	switch {
 	case err != nil:
 		return nil, err
-	case reply.Failure != "":
-		return nil, errors.New(reply.Failure)
+	case reply.Failure != nil:
+		return nil, reply.Failure
 	case r.rows > 0 && reply.Rows != r.rows:
 		return nil, fmt.Errorf("%s %w", p.Header.Name, watch.ErrChanged)
 	}
@@ -100,7 +101,7 @@ func (l *loader) readCluster(ctx context.Context, d *Data, cluster Cluster) erro
 	if f.Custom {
 		return errors.New("a cluster's workers know only the built-in families; fit a custom one on one machine, which streams")
 	} else if l.InMemory != "" {
-		return fmt.Errorf("%s needs all the rows in memory, so it does not run on a cluster", l.InMemory)
+		return setting.Errorf("%s needs all the rows in memory, so it does not run on a cluster", l.InMemory)
 	}
 	r := &remote{cluster: cluster, meter: l.meter, numbers: len(l.Query.Columns), plan: plan{
 		Header: *l.Header, Spec: l.given, Family: f.Name, Parameters: family.Parameters{Link: f.Link, Power: f.Power, Theta: f.Theta},
@@ -130,7 +131,8 @@ func (l *loader) readCluster(ctx context.Context, d *Data, cluster Cluster) erro
 	} else if sample == nil {
 		return fmt.Errorf("%s gave no sample, since its files differ too much in their rows for each byte; write them alike", l.Header.Name)
 	}
-	r.x, r.plan.Settled, r.plan.Measure, d.Spare.Bytes = sample.X.Layout, how, true, math.Inf(1)
+	sample.X.Memory = memory.Limit{}
+	r.x, r.plan.Settled, r.plan.Measure = sample.X.Layout, how, true
 	d.Rows, err = tally.Afar(ctx, r, &r.x, l.family, l.outputs(), sample, l.meter)
 	d.Backend = r.backend
 	return err

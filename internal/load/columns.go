@@ -3,13 +3,13 @@ package load
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sort"
 	"sync"
 
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
 )
@@ -129,7 +129,7 @@ func (c *Columns) Visit(ctx context.Context, chunk *table.Chunk) (commit func() 
 				c.levelText[whole] += len(level)
 			}
 			if whole.Codes = extend(whole.Codes, copies[i].Codes, cmp.Or(c.expected, c.Header.Rows)); len(whole.Levels) > maxLevels {
-				return fmt.Errorf("%s: column %s has more than the limit of %d distinct values, like an identifier; leave it out with --features",
+				return setting.Errorf("%s: column %s has more than the limit of %d distinct values, like an identifier; leave it out with {Config.Features}",
 					c.Header.Name, words.Quote(c.Header.Columns[request.Column].Name), maxLevels)
 			}
 		}

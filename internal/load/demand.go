@@ -10,6 +10,7 @@ import (
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
 	"github.com/glmx/glmx/table"
@@ -146,10 +147,10 @@ func (l *loader) reserve(read float64) error {
 		remedy += " if the other rows add levels as fast"
 	}
 	if l.Memory > 0 && l.backend.Kind != backend.Go {
-		remedy += ", save " + words.Bytes(l.budget.overhead-overheadOf(backend.Go)) + " with --backend go"
+		remedy += ", save " + words.Bytes(l.budget.overhead-overheadOf(backend.Go)) + " with {Config.Backend go}"
 	}
-	return fmt.Errorf("%s: %s would take about %s of memory, and %s is available: %s, or use fewer columns (--features), levels or classes",
-		l.Header.Name, l.describeSize(d), words.Bytes(needed), words.Bytes(l.budget.room), remedy)
+	return setting.Errorf("%s: %s would take about %s of memory, and %s is available: %s, or use fewer columns ({Config.Features}), levels or classes",
+		l.Header.Name, l.describeSize(d), words.Bytes(needed), words.Bytes(l.budget.room), setting.Phrase(remedy))
 }
 
 // remedy says how to get so much room.
@@ -157,13 +158,13 @@ func (l *loader) remedy(room float64) string {
 	if l.budget.limit-l.budget.overhead >= room {
 		return "free " + words.Bytes(room)
 	}
-	return "raise --memory to " + words.Bytes(l.budget.limitFor(room, l.Backend == ""))
+	return "raise {Config.Memory} to " + words.Bytes(l.budget.limitFor(room, l.Backend == ""))
 }
 
 // spare is what the rows leave for the solver.
-func (l *loader) spare() memory.Spare {
+func (l *loader) spare() memory.Limit {
 	b, rows, isAuto, canStream := l.budget, l.First+l.Rows, l.Backend == "", l.InMemory == ""
-	return memory.Spare{Bytes: b.spare(l.residentRows()), Capped: l.Memory > 0, LimitFor: func(bytes float64) float64 {
+	return memory.Limit{Bytes: b.spare(l.residentRows()), Capped: l.Memory > 0, Needed: func(bytes float64) float64 {
 		return b.limitFor(b.roomToSpare(bytes, rows, canStream), isAuto)
 	}}
 }

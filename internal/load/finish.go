@@ -61,6 +61,7 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 			x.Free()
 			return err
 		}
+		x.Memory = l.spare()
 		objective.Precompile(l.backend, l.family, x.Shape, l.outputs(), rows.Offset != nil)
 		if resident, err = rows.part(ctx, x, l.family, l.outputs(), l.meter); err != nil {
 			x.Free()

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
@@ -221,7 +222,7 @@ func (l *Labeller) codeNumbers(labels *Labels) error {
 			return fmt.Errorf("%s: the response %s is %g; correct or remove the row", l.columns.Locate(i), words.Quote(r.Label), y)
 		}
 		if !l.family.Support.Contains(y) {
-			return fmt.Errorf("%s: the response %s is %g, and the %s family takes values %v; correct the row or choose another --family",
+			return setting.Errorf("%s: the response %s is %g, and the %s family takes values %v; correct the row or choose another {Config.Family}",
 				l.columns.Locate(i), words.Quote(r.Label), y, l.family.Name, l.family.Support)
 		}
 		labels.Y[i] = y

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
 	"github.com/glmx/glmx/table"
@@ -93,7 +94,7 @@ func strayOf[T any](levels map[string]T) (stray string) {
 func (l *loader) checkLevels(in *input, counts map[string]int, strays map[string]string) error {
 	levels, stray := sortedLevels(counts), strayOf(strays)
 	file, name := l.Header.Name, words.Quote(in.name)
-	const remedy = "leave it out with --features, or name it in --categorical to use it as levels"
+	const remedy setting.Phrase = "leave it out with {Config.Features}, or name it in {Config.Categorical} to use it as levels"
 	dates := 0
 	for _, level := range levels {
 		if cell.Date(level) {
@@ -102,13 +103,13 @@ func (l *loader) checkLevels(in *input, counts map[string]int, strays map[string
 	}
 	switch {
 	case len(levels) > fewLevels && 2*dates > len(levels):
-		return fmt.Errorf("%s: column %s holds dates or times, such as %s; turn them into numbers, %s", file, name, words.Quote(levels[0]), remedy)
+		return setting.Errorf("%s: column %s holds dates or times, such as %s; turn them into numbers, %s", file, name, words.Quote(levels[0]), remedy)
 	case stray != "" && slices.ContainsFunc(levels, cell.Numeric) && cell.MostlyNumeric(counts):
-		return fmt.Errorf("%s: column %s holds numbers, but %s is not one; correct it, %s", strays[stray], name, words.Quote(stray), remedy)
+		return setting.Errorf("%s: column %s holds numbers, but %s is not one; correct it, %s", strays[stray], name, words.Quote(stray), remedy)
 	case stray == "" && len(levels) > fewLevels:
-		return fmt.Errorf("%s: column %s holds numbers that are stored as text; store them as numbers, %s", file, name, remedy)
+		return setting.Errorf("%s: column %s holds numbers that are stored as text; store them as numbers, %s", file, name, remedy)
 	case isIdentifier(counts):
-		return fmt.Errorf("%s: column %s has %d values, most of them seen once, like an identifier; %s", file, name, len(levels), remedy)
+		return setting.Errorf("%s: column %s has %d values, most of them seen once, like an identifier; %s", file, name, len(levels), remedy)
 	}
 	return checkSpelling(file, in.name, counts)
 }

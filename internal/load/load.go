@@ -15,8 +15,8 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/formula"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
@@ -37,8 +37,8 @@ type Spec struct {
 	Seed                                                uint64
 	Memory                                              int64
 
-	CheckLevels bool   // Nothing holds the coefficients of separated levels.
-	InMemory    string // What needs all the rows in memory, if anything does.
+	CheckLevels bool           // Nothing holds the coefficients of separated levels.
+	InMemory    setting.Phrase // What needs all the rows in memory, if anything does.
 
 	Backend string       // Empty to choose.
 	Work    backend.Work // For choosing one.
@@ -57,8 +57,7 @@ type Data struct {
 	Held     []float64     // The weights of held-out rows; nil if there are none.
 	Fold     *table.Values // Nil if no column gives folds.
 
-	Backend string       // As results name it.
-	Spare   memory.Spare // What the rows leave for the solver.
+	Backend string // As results name it.
 	Notes   []string
 	Advice  string    // How to get a faster backend, if that would matter.
 	ReadAt  time.Time // When the columns had been read.
@@ -92,8 +91,11 @@ func (d *Data) ColumnNames() []string {
 
 // Read loads a table. The caller frees the data.
 func Read(ctx context.Context, source table.Source, spec Spec) (*Data, error) {
-	room := newBudget(math.Inf(1), spec.Memory, cmp.Or(spec.Backend, backend.Go), 0).room
-	reader, err := source.Open(memory.WithSpare(ctx, memory.Spare{Bytes: max(room, leastRoom), Capped: spec.Memory > 0}))
+	room := 0.0
+	if spec.Memory > 0 {
+		room = max(newBudget(math.Inf(1), spec.Memory, cmp.Or(spec.Backend, backend.Go), 0).room, leastRoom)
+	}
+	reader, err := table.OpenWithin(ctx, source, room)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +136,7 @@ func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) err
 	}
 	resident, stream, err := l.finish(ctx, d, settled)
 	d.Backend, d.Advice = l.backend.Name(), l.advice
-	if d.stream, d.Spare = stream, l.spare(); err != nil {
+	if d.stream = stream; err != nil {
 		return err
 	} else if resident != nil {
 		return l.hold(ctx, d, resident)
@@ -145,6 +147,9 @@ func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) err
 	settled.Shifts = stream.shifts
 	l.sampler.limit(l.sampleRows(l.budget.sampleBytes())) // It was drawn before the classes and levels were known.
 	sample, err := l.loadSample(ctx, l.sampler.sample, settled, stream.x.Shape.Rows)
+	if sample != nil {
+		sample.X.Memory = stream.x.Memory
+	}
 	if err == nil {
 		d.Rows, err = tally.Afar(ctx, stream, &stream.x.Layout, l.family, l.outputs(), sample, l.meter)
 	}

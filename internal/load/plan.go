@@ -3,11 +3,11 @@ package load
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/term"
@@ -63,7 +63,7 @@ func (l *loader) plan() error {
 func (l *loader) planGroups() (err error) {
 	for k, name := range l.Clusters {
 		if slices.Index(l.Clusters, name) < k {
-			return fmt.Errorf("--cluster names %s twice", words.Quote(name))
+			return setting.Errorf("{Config.Clusters|--cluster} names %s twice", words.Quote(name))
 		}
 		way, err := l.Keep(name, true)
 		if err != nil {
@@ -109,15 +109,15 @@ func (l *loader) planFormula() (err error) {
 	}
 	switch {
 	case l.Header.Sparse > 0 && (l.Formula != "" || l.Features != nil || l.Categorical != nil):
-		return errors.New("sparse rows are used whole: leave out --formula, --features and --categorical")
+		return setting.Errorf("sparse rows are used whole: leave out {Config.Formula}, {Config.Features} and {Config.Categorical}")
 	case l.Formula != "":
 		if l.formula, err = formula.Parse(l.Formula, others, l.spelt); err != nil {
 			return err
 		}
 	case l.Target == "":
-		return errors.New("name the response with --target, or give a --formula")
+		return setting.Errorf("name the response with {Config.Target}, or give a {Config.Formula}")
 	case slices.Contains(l.Features, l.Target):
-		return fmt.Errorf("%s is the target, so it cannot be a feature too; remove it from --features", words.Quote(l.Target))
+		return setting.Errorf("%s is the target, so it cannot be a feature too; remove it from {Config.Features}", words.Quote(l.Target))
 	case l.Features != nil:
 		l.formula = formula.Additive(l.Target, l.Features)
 	default:
@@ -173,7 +173,7 @@ func (l *loader) planResponse() (err error) {
 	classes := plain && r.Trials == nil && (l.Family.Binary || l.Family.Multiclass)
 	switch {
 	case r.Trials != nil && !l.Family.Binary:
-		return fmt.Errorf("trials are for the binomial families, not %s; for a rate use --exposure", l.Family.Name)
+		return setting.Errorf("trials are for the binomial families, not %s; for a rate use {Config.Exposure}", l.Family.Name)
 	case !classes && (l.Classes != nil || l.Positive != "" || l.Family.Multiclass):
 		return errors.New("classes need a binomial or multinomial family, and a response that is one column with no trials")
 	case classes:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
 )
@@ -96,7 +97,7 @@ func (l *loader) planTerms() error {
 	}
 	for name := range l.References {
 		if !slices.ContainsFunc(l.inputs, func(in *input) bool { return in.factor && in.name == name }) {
-			return fmt.Errorf("--reference names %s, which is not a categorical predictor", words.Quote(name))
+			return setting.Errorf("{Config.Reference} names %s, which is not a categorical predictor", words.Quote(name))
 		}
 	}
 	return nil

@@ -3,12 +3,12 @@ package load
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
@@ -83,11 +83,11 @@ func (l *loader) guessClasses(chunk *table.Chunk) {
 // spill has the rows go to the disk, since so many do not fit in memory.
 func (l *loader) spill(rows int) (err error) {
 	if l.InMemory != "" {
-		remedy := "use fewer columns (--features) or fewer rows, or a larger machine"
+		remedy := setting.Phrase("use fewer columns ({Config.Features}) or fewer rows, or a larger machine")
 		if l.Memory > 0 {
-			remedy = "raise --memory, or use fewer columns (--features) or fewer rows"
+			remedy = "raise {Config.Memory}, or use fewer columns ({Config.Features}) or fewer rows"
 		}
-		return fmt.Errorf("%s needs all the rows in memory, but %s, at about %d rows, would take %s, and %s is available: %s",
+		return setting.Errorf("%s needs all the rows in memory, but %s, at about %d rows, would take %s, and %s is available: %s",
 			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(float64(l.budget.residentRows(false))*l.budget.rowBytes), remedy)
 	}
 	blocks := max(1, l.budget.windowRows(rows, 8*usualWindow())/l.height)
@@ -103,8 +103,10 @@ func (l *loader) scan(ctx context.Context, reader table.Reader) error {
 	if err := l.start(); err != nil {
 		return err
 	}
-	pages := memory.Spare{Bytes: l.Header.Held + l.budget.readerBytes() + pieceBytes(), Capped: l.Memory > 0}
-	if err := reader.Scan(memory.WithSpare(ctx, pages), l.Query, func(chunk *table.Chunk) (func() error, error) { return l.visit(ctx, chunk) }); err != nil {
+	if l.Memory > 0 {
+		l.Query.Memory = l.Header.Held + l.budget.readerBytes() + pieceBytes()
+	}
+	if err := reader.Scan(ctx, l.Query, func(chunk *table.Chunk) (func() error, error) { return l.visit(ctx, chunk) }); err != nil {
 		return err
 	}
 	l.sparseColumns = max(l.Header.SparseWidth, countSparseColumns(l.sparse))

@@ -11,6 +11,7 @@ import (
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
@@ -18,9 +19,9 @@ import (
 
 // A Reply is what some shards gave in one pass. Gob can encode it.
 type Reply struct {
-	Shards  []int  // Ascending.
-	Failure string // Of the first shard that has a fault, which is
-	Failed  int    // this one.
+	Shards  []int          // Ascending.
+	Failure *setting.Error // Of the first shard that has a fault, which is
+	Failed  int            // this one.
 
 	Header  *table.Header // For a cluster's own use.
 	Rows    int
@@ -41,10 +42,10 @@ func (r *Reply) Add(more *Reply) *Reply {
 		return more.Add(r)
 	}
 	r.Shards, r.Rows = slices.Sorted(slices.Values(append(r.Shards, more.Shards...))), r.Rows+more.Rows
-	if more.Failure != "" && (r.Failure == "" || more.Failed < r.Failed) {
+	if more.Failure != nil && (r.Failure == nil || more.Failed < r.Failed) {
 		r.Failure, r.Failed = more.Failure, more.Failed
 	}
-	if r.Failure != "" {
+	if r.Failure != nil {
 		return &Reply{Shards: r.Shards, Failure: r.Failure, Failed: r.Failed}
 	}
 	if r.Survey != nil {
@@ -67,7 +68,7 @@ func (r *Reply) Add(more *Reply) *Reply {
 func Serve(ctx context.Context, encoded []byte, shard int, part table.Part) *Reply {
 	reply := &Reply{Shards: []int{shard}}
 	if err := parallel.Guard(func() error { return reply.serve(ctx, encoded, part) }); err != nil {
-		return &Reply{Shards: reply.Shards, Failure: err.Error(), Failed: shard}
+		return &Reply{Shards: reply.Shards, Failure: setting.Flatten(err), Failed: shard}
 	}
 	return reply
 }

@@ -3,7 +3,6 @@ package load
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
 )
@@ -60,7 +60,7 @@ func (l *loader) checkGapCodes(column string, counts map[string]int) error {
 		return nil
 	}
 	slices.Sort(codes)
-	return fmt.Errorf("%s: column %s has %s among its labels; pass --missing %s if that marks a gap, or name the column in --categorical if it is a level",
+	return setting.Errorf("%s: column %s has %s among its labels; pass {CSV.Missing} %s if that marks a gap, or name the column in {Config.Categorical} if it is a level",
 		l.Header.Name, words.Quote(column), words.List(codes, 5), "'"+strings.Join(codes, ",")+"'")
 }
 
@@ -140,6 +140,6 @@ func checkSpelling(file, column string, counts map[string]int) error {
 }
 
 func speltTwice(file, column, one, other string) error {
-	return fmt.Errorf("%s: column %s has both %s and %s; spell them alike, or name the column in --categorical to keep them apart",
+	return setting.Errorf("%s: column %s has both %s and %s; spell them alike, or name the column in {Config.Categorical} to keep them apart",
 		file, words.Quote(column), words.Quote(one), words.Quote(other))
 }

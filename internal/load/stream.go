@@ -72,6 +72,7 @@ func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts
 		return nil, err
 	}
 	s.x, s.shifts, l.builder = l.builder.FinishSpilled(rows, l.stats, l.backend, height), l.builder.Shifts(), nil
+	s.x.Memory = l.spare()
 	// Every window makes a Hessian of its own, which should be small beside its rows.
 	size := float64(s.outputs * s.x.Columns)
 	blocks := max(1, l.budget.windowRows(rows, max(usualWindow(), 64*min(size*size, 4e7)))/height)

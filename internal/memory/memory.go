@@ -2,59 +2,49 @@
 package memory
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"math"
 	"os"
 	"runtime/debug"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 )
 
-// Spare is the memory that a fit's rows leave for its solver.
-type Spare struct {
+// A Limit is the memory that some step may take. The zero value is none.
+type Limit struct {
 	Bytes float64
 	// Capped says that the user set a limit. With none, a step that has no smaller way may take all that is free.
 	Capped bool
-	// LimitFor, if not nil, returns a limit that would leave so many bytes.
-	LimitFor func(bytes float64) float64
+	// Needed, if not nil, returns a setting that would leave the step so many bytes.
+	Needed func(bytes float64) float64
 }
 
-type spareKey struct{}
+// Cap returns a user's limit of so many bytes, or none for zero.
+func Cap(bytes float64) Limit { return Limit{Bytes: bytes, Capped: bytes > 0} }
 
-// WithSpare returns a context that carries it.
-func WithSpare(ctx context.Context, spare Spare) context.Context {
-	return context.WithValue(ctx, spareKey{}, spare)
-}
-
-// Limit is the size by which to choose among methods: the bytes that [WithSpare] set, or infinity.
-func Limit(ctx context.Context) float64 {
-	if spare, ok := ctx.Value(spareKey{}).(Spare); ok {
-		return spare.Bytes
-	}
-	return math.Inf(1)
-}
+// Room is the size by which to choose among methods.
+func (l Limit) Room() float64 { return cmp.Or(l.Bytes, math.Inf(1)) }
 
 // Check refuses a need of so many bytes that would not fit, naming what needs it and the remedy.
-func Check(ctx context.Context, bytes float64, what, remedy string) error {
+func (l Limit) Check(bytes float64, what string, remedy setting.Phrase) error {
 	limit := math.Inf(1)
-	spare, _ := ctx.Value(spareKey{}).(Spare)
-	if spare.Capped {
-		limit = spare.Bytes
+	if l.Capped {
+		limit = l.Bytes
 	}
 	if bytes < min(limit, Negligible) {
 		return nil
 	}
 	if available := Available(); available < limit {
 		limit = available
-	} else if spare.LimitFor != nil {
-		remedy = "raise --memory to " + words.Bytes(spare.LimitFor(bytes)) + ", or " + remedy
+	} else if l.Needed != nil {
+		remedy = setting.Phrase("raise {Config.Memory} to "+words.Bytes(l.Needed(bytes))+", or ") + remedy
 	} else {
-		remedy = "raise --memory, or " + remedy
+		remedy = "raise {Config.Memory}, or " + remedy
 	}
 	if bytes > limit {
-		return fmt.Errorf("%s would take about %s of memory, and %s is available: %s",
-			what, words.Bytes(bytes), words.Bytes(limit), remedy)
+		return setting.Errorf("%s would take about %s of memory, and %s is available: %s", what, words.Bytes(bytes), words.Bytes(limit), remedy)
 	}
 	return nil
 }

@@ -91,7 +91,7 @@ func regress(ctx context.Context, all *rows, targets []int, aliased func(column 
 		r.place[j] = k
 	}
 	bytes := 8 * float64(len(r.order)) * float64(len(r.order)+2*len(targets))
-	if err := memory.Check(ctx, bytes, "proving that the models are nested", "write the smaller with the larger's terms"); err != nil {
+	if err := (memory.Limit{}).Check(bytes, "proving that the models are nested", "write the smaller with the larger's terms"); err != nil {
 		return nil, 0, err
 	}
 	factor, err := r.factor(ctx)

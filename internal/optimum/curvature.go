@@ -19,9 +19,9 @@ const (
 func (p *Problem) Curvature(ctx context.Context, coef []float64) (solve.Curvature, error) {
 	columns := p.columnsOf(p.Free)
 	plan := p.planHessian(len(p.Free), len(columns), p.Exact)
-	needed, tooLarge := p.Exact || p.Ridge == nil && !p.rough, len(p.Free) > LargestMatrix(ctx)
+	needed, tooLarge := p.Exact || p.Ridge == nil && !p.rough, len(p.Free) > p.LargestMatrix()
 	kroneckerPays := (plan.cost > 4 || p.rough) && (!needed || len(p.Free) > 5000)
-	kroneckerFits := len(columns) <= 4000 && mostFactors(ctx, columns) >= 2
+	kroneckerFits := len(columns) <= 4000 && p.mostFactors(columns) >= 2
 	switch {
 	case p.Outputs > 1 && !p.Exact && (kroneckerPays || tooLarge) && kroneckerFits && p.isRectangular(columns):
 		return p.kronecker(ctx, coef, columns)

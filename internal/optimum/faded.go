@@ -45,7 +45,7 @@ func (p *Problem) checkFadedRows(ctx context.Context, coef []float64) error {
 
 // liveGram is like the Hessian, with a curvature of 1 wherever that has not faded, and 0 where it has.
 func (p *Problem) liveGram(ctx context.Context, coef []float64, faded float64) (linalg.Matrix, error) {
-	if err := CheckMatrix(ctx, len(p.Free), 2.2, "the test for separation", "add a penalty with --lambda"); err != nil {
+	if err := p.CheckMatrix(len(p.Free), 2.2, "the test for separation", "add a penalty with {Config.Lambda}"); err != nil {
 		return linalg.Matrix{}, err
 	}
 	if p.Outputs == 1 && !p.Family.Binary {

@@ -182,7 +182,7 @@ func (p *Problem) constant(ctx context.Context) ([]float64, error) {
 	if p.X.Intercept {
 		return append([]float64{1}, make([]float64, p.Size()-1)...), nil
 	}
-	if err := CheckMatrix(ctx, len(p.Free), 1.2, "a start with no intercept", "keep the intercept"); err != nil {
+	if err := p.CheckMatrix(len(p.Free), 1.2, "a start with no intercept", "keep the intercept"); err != nil {
 		return nil, err
 	}
 	norms := p.Pick(p.X.MeanSquare)

@@ -9,20 +9,21 @@ import (
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
 )
 
 // CheckMatrix refuses when so many square matrices of the given order would not fit in memory.
-func CheckMatrix(ctx context.Context, order int, copies float64, purpose, remedy string) error {
+func (p *Problem) CheckMatrix(order int, copies float64, purpose string, remedy setting.Phrase) error {
 	if order > 2000 {
 		runtime.GC() // So that the last such matrix is gone before the next is made.
 	}
-	return memory.Check(ctx, 8*float64(order)*float64(order)*copies, fmt.Sprintf("%s needs a %d × %d matrix, which", purpose, order, order), remedy)
+	return p.X.Memory.Check(8*float64(order)*float64(order)*copies, fmt.Sprintf("%s needs a %d × %d matrix, which", purpose, order, order), remedy)
 }
 
 // LargestMatrix is the order of the largest Hessian that a limit on memory allows.
-func LargestMatrix(ctx context.Context) int { return int(math.Sqrt(min(memory.Limit(ctx), 1e18) / 10)) }
+func (p *Problem) LargestMatrix() int { return int(math.Sqrt(min(p.X.Memory.Room(), 1e18) / 10)) }
 
 // A plan is how a Hessian will be made, and at what price.
 type plan struct {
@@ -82,7 +83,7 @@ func (p *Problem) hessianQuestion(kind tally.Kind, coef []float64, set []int, ro
 }
 
 func (p *Problem) hessian(ctx context.Context, q tally.Gram) (linalg.Matrix, error) {
-	if err := CheckMatrix(ctx, len(q.Set), 1.2, "this solver", "add a penalty with --lambda, and use --solver auto"); err != nil {
+	if err := p.CheckMatrix(len(q.Set), 1.2, "this solver", "add a penalty with {Config.Lambda}, and use {Config.Solver auto}"); err != nil {
 		return linalg.Matrix{}, err
 	}
 	h, err := p.Gram(ctx, q)

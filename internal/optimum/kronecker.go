@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/solve"
 )
@@ -30,8 +29,8 @@ func (p *Problem) isRectangular(columns []int) bool {
 }
 
 // mostFactors is how many factors fit in memory beside the Gram matrix and the minorant's.
-func mostFactors(ctx context.Context, columns []int) int {
-	return int(min(memory.Limit(ctx)/(8*float64(len(columns)*len(columns))), math.MaxInt32)) - 2
+func (p *Problem) mostFactors(columns []int) int {
+	return int(min(p.X.Memory.Room()/(8*float64(len(columns)*len(columns))), math.MaxInt32)) - 2
 }
 
 // nearest returns the factor whose power is nearest to the given one.
@@ -48,7 +47,7 @@ func (k *kroneckerFactors) nearest(power int) *linalg.Cholesky {
 func (p *Problem) betweenClasses(ctx context.Context, coef []float64, classes int) (values []float64, vectors *mat.Dense, err error) {
 	skipped := p.Outputs - classes
 	// Each worker has a block's sum, a copy and a total. They may take the windows' share too, as one is then read at a time.
-	if copies := 1 + 3*parallel.Cores(); 8*float64(copies*p.Outputs*p.Outputs) > 2*memory.Limit(ctx) {
+	if copies := 1 + 3*parallel.Cores(); 8*float64(copies*p.Outputs*p.Outputs) > 2*p.X.Memory.Room() {
 		for _, total := range p.ClassTotals[skipped:] {
 			values = append(values, total/p.Total*(1-total/p.Total))
 		}
@@ -128,7 +127,7 @@ func (p *Problem) scaledFactor(ctx context.Context, columns []int, scale float64
 		k.ridge, k.byPower = ridge, map[int]*linalg.Cholesky{}
 	}
 	power := int(math.Round(math.Log2(scale)))
-	if k.byPower[power] != nil || len(k.byPower) >= mostFactors(ctx, columns) {
+	if k.byPower[power] != nil || len(k.byPower) >= p.mostFactors(columns) {
 		return k.nearest(power), nil
 	}
 	h := linalg.New(len(columns), len(columns))

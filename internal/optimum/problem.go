@@ -185,3 +185,6 @@ func (p *Problem) Diagonal(ctx context.Context, coef []float64) (*solve.Diagonal
 	p.onFree(d.Variance, func([]float64) {})
 	return d, nil
 }
+
+// Room implements [solve.Prover].
+func (p *Problem) Room() float64 { return p.X.Memory.Room() }

@@ -26,7 +26,7 @@ func (p *Problem) Aliased(ctx context.Context) (a Aliasing, err error) {
 	if len(columns) == 0 || len(columns) == 1 && p.isIntercept(columns[0]) {
 		return a, nil
 	}
-	if err := CheckMatrix(ctx, len(columns), 1.2, "a fit with no penalty", "add one with --lambda"); err != nil {
+	if err := p.CheckMatrix(len(columns), 1.2, "a fit with no penalty", "add one with {Config.Lambda}"); err != nil {
 		return a, err
 	}
 	if independent, err := p.areClearlyIndependent(ctx, columns); independent || err != nil {

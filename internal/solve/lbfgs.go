@@ -1,11 +1,9 @@
 package solve
 
 import (
-	"context"
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
-	limits "github.com/glmx/glmx/internal/memory"
 )
 
 // A pair is a step and the change in the gradient over it.
@@ -15,12 +13,12 @@ type pair struct{ s, y []float64 }
 type memory []pair
 
 // mostPairs is how many to keep for so many coefficients: 20, or as few as 5 where memory is short.
-func mostPairs(ctx context.Context, size int) int {
-	return int(min(20, 5+limits.Limit(ctx)/float64(16*size)))
+func mostPairs(room float64, size int) int {
+	return int(min(20, 5+room/float64(16*size)))
 }
 
-func (m *memory) add(ctx context.Context, p pair) {
-	if len(*m) >= mostPairs(ctx, len(p.s)) {
+func (m *memory) add(room float64, p pair) {
+	if len(*m) >= mostPairs(room, len(p.s)) {
 		*m = slices.Delete(*m, 0, 1)
 	}
 	*m = append(*m, p)

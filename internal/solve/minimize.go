@@ -255,7 +255,7 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 	if err != nil {
 		return err
 	}
-	s.memory.add(ctx, pair{linalg.Difference(next.coef, s.coef), linalg.Difference(next.grad, s.grad)})
+	s.memory.add(s.problem.Room(), pair{linalg.Difference(next.coef, s.coef), linalg.Difference(next.grad, s.grad)})
 	if s.Diverging != nil {
 		s.earlier = append(s.earlier[max(0, len(s.earlier)-7):], s.coef)
 	}

@@ -58,7 +58,7 @@ func (l *Lasso) minimizeByOrthant(ctx context.Context, penalty Penalty, options 
 		for j, ridge := range penalty.Ridge {
 			moved.y[j] += ridge * moved.s[j]
 		}
-		pairs.add(ctx, moved)
+		pairs.add(l.Loss.Room(), moved)
 		if stalled = false; options.Trace != nil {
 			options.Trace(iterations+1, l.value+penalty.Value(l.coef))
 		}

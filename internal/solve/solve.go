@@ -25,6 +25,8 @@ type Prover interface {
 	ExactReach(ctx context.Context, step []float64) (float64, error)
 	// Rounding is the absolute error that the objective can carry.
 	Rounding() float64
+	// Room is the bytes that a solver may take.
+	Room() float64
 }
 
 // A Problem is an objective for [Minimize].

@@ -7,7 +7,6 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 )
 
@@ -60,7 +59,7 @@ func (Constant) of(ctx context.Context, p *Part) (*Part, error) {
 		return nil, err
 	}
 	rows := collapse(p.Rows)
-	tallest := min(memory.Limit(ctx)/Lanes/objective.WorkspaceBytes(be, p.Outputs, 0), float64(len(rows.Y)))
+	tallest := min(p.X.Memory.Room()/Lanes/objective.WorkspaceBytes(be, p.Outputs, 0), float64(len(rows.Y)))
 	x, err := design.Constant(be, len(rows.Y), design.BlockRows(be, int(tallest), 1, 0, 1))
 	if err != nil {
 		return nil, err

@@ -2,12 +2,12 @@ package tally
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/setting"
 )
 
 // A Kind of weights is a number that each row has, for each two outputs.
@@ -167,7 +167,7 @@ func (w Weights) scores(ctx context.Context, p *Part) (func(int) ([][]float64, e
 		}
 		rest := 1 - leverage[i]/p.Frequency(i)
 		if rest < 1e-10 {
-			return nil, errors.New("a row has leverage 1, as the only row of a level has, so HC3 is not defined; use --vcov hc1")
+			return nil, setting.Errorf("a row has leverage 1, as the only row of a level has, so HC3 is not defined; use {Config.Vcov hc1}")
 		}
 		divisor[i] = p.Frequency(i) * rest * rest
 	}

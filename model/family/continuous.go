@@ -1,11 +1,11 @@
 package family
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/gomlx/gomlx/core/graph"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model/link"
 )
 
@@ -57,7 +57,7 @@ func Tweedie(l link.Link, power float64) Family {
 		Saturated: func(y, _ float64) float64 { return -math.Pow(y, b) / (a * b) },
 	}
 	if !(power > 1) || power == 2 || math.IsInf(power, 1) {
-		s.Err = fmt.Errorf("the tweedie family needs a power above 1 and other than 2, such as --power 1.5, and has %g; "+
+		s.Err = setting.Errorf("the tweedie family needs a power above 1 and other than 2, such as {a power of|--power} 1.5, and has %g; "+
 			"for 0, 1 and 2 use gaussian, quasi-poisson and gamma", power)
 	}
 	return builtIn(s, l, positiveLinks, func(mu mean, in operands) *node {

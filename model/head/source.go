@@ -69,7 +69,7 @@ func (d Dataset) Open(ctx context.Context) (table.Reader, error) {
 			return nil, fmt.Errorf("dataset %q: %w", d.Name(), err)
 		}
 		if size := 8 * len(rows.X) * (len(rows.X[0]) + 4); size > checked+checked/8 {
-			if err := memory.Check(ctx, float64(size), "fitting the rows so far", "use a dataset that ends sooner"); err != nil {
+			if err := (memory.Limit{}).Check(float64(size), "fitting the rows so far", "use a dataset that ends sooner"); err != nil {
 				return nil, err
 			}
 			checked = size

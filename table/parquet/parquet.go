@@ -39,6 +39,7 @@ type reader struct {
 	header  table.Header
 	meta    *pq.File
 	fields  []*pq.Column
+	limit   memory.Limit
 	levels  atomic.Int64 // The bytes of those of the row group in hand.
 }
 
@@ -58,13 +59,16 @@ func (f File) Parts() (parts table.Parts, err error) {
 }
 
 // Open implements [table.Source].
-func (f File) Open(ctx context.Context) (table.Reader, error) {
+func (f File) Open(ctx context.Context) (table.Reader, error) { return f.OpenWithin(ctx, 0) }
+
+// OpenWithin implements [table.Limited].
+func (f File) OpenWithin(ctx context.Context, bytes float64) (table.Reader, error) {
 	if info, err := os.Stat(f.Path); f.Reader == nil && err == nil && info.IsDir() {
 		parts, err := f.Parts()
 		if err != nil {
 			return nil, err
 		}
-		return parts.Open(ctx)
+		return parts.OpenWithin(ctx, bytes)
 	}
 	r := &reader{header: table.Header{Name: f.Path, Missing: f.Missing}}
 	if f.Reader == nil {
@@ -79,7 +83,7 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 		f.Reader, r.header.Files = io.NewSectionReader(r.file, 0, info.Size()), []string{f.Path}
 	}
 	r.content, r.header.Held = f.Reader, footerBytes(f.Reader)
-	if err := memory.Check(ctx, r.header.Held, f.Path+": the footer, which lists each column of each row group,", "write the file with fewer row groups"); err != nil {
+	if err := memory.Cap(bytes).Check(r.header.Held, f.Path+": the footer, which lists each column of each row group,", "write the file with fewer row groups"); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	err := parallel.Guard(r.readFooter)
@@ -127,6 +131,7 @@ func (r *reader) Close() error {
 // Scan makes a chunk of each row group, or several of one that is too large. Their columns are
 // decoded as the visitor asks for them, so a group is never in memory twice.
 func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visitor) error {
+	r.limit = memory.Cap(query.Memory)
 	groups, before, first := r.meta.RowGroups(), 0, 0
 	cursors := make([]cursor, len(query.Columns))
 	missing := cell.NewTexts(slices.Concat(r.header.Missing, query.Missing))
@@ -162,7 +167,7 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 				return nil, err
 			}
 		}
-		chunk := r.chunk(ctx, query, cursors, before, first, rows, left)
+		chunk := r.chunk(query, cursors, before, first, rows, left)
 		if before, first = before+chunk.Rows, first+chunk.Rows; chunk.Rows == left {
 			groups, first = groups[1:], 0
 		}
@@ -177,7 +182,7 @@ func (r *reader) columnError(column *pq.Column, err error) error {
 
 // decode is [cursor.read], with any fault of the file as an error that names the column. It also counts
 // the levels, since a visitor would see those of a whole chunk too late to refuse them.
-func (r *reader) decode(ctx context.Context, c *cursor, dst *table.Values, first, rows int, last bool) (values table.Values, err error) {
+func (r *reader) decode(c *cursor, dst *table.Values, first, rows int, last bool) (values table.Values, err error) {
 	known := len(c.levels.Levels)
 	err = parallel.Guard(func() (err error) {
 		values, err = c.read(dst, first, rows, last)
@@ -193,15 +198,15 @@ func (r *reader) decode(ctx context.Context, c *cursor, dst *table.Values, first
 		bytes += levelBytes + len(level)
 	}
 	what := fmt.Sprintf("%s: the levels of a row group, with the first %d of column %s,", r.header.Name, len(values.Levels), words.Quote(c.column.Name()))
-	return values, memory.Check(ctx, float64(r.levels.Add(int64(bytes))), what, "leave out columns of many levels")
+	return values, r.limit.Check(float64(r.levels.Add(int64(bytes))), what, "leave out columns of many levels")
 }
 
-func (r *reader) chunk(ctx context.Context, query table.Query, cursors []cursor, before, first, rows, left int) *table.Chunk {
+func (r *reader) chunk(query table.Query, cursors []cursor, before, first, rows, left int) *table.Chunk {
 	path := r.header.Name
 	locate := func(row int) string { return fmt.Sprintf("%s row %d", path, before+row+1) }
 	return &table.Chunk{Rows: rows, Locate: locate, Column: func(k int, scratch *table.Values) (values table.Values, err error) {
 		c := &cursors[k]
-		switch values, err = r.decode(ctx, c, scratch, first, rows, rows == left); {
+		switch values, err = r.decode(c, scratch, first, rows, rows == left); {
 		case err != nil:
 			return values, err
 		case c.text && !query.Columns[k].Text:

@@ -16,6 +16,7 @@ import (
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 
+	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/table/internal/tabletest"
 	"github.com/glmx/glmx/table/parquet"
 )
@@ -49,7 +50,7 @@ func TestALargeRowGroupComesInPieces(t *testing.T) {
 		t.Fatalf("%.50s (%v)", want, err)
 	}
 	for _, size := range []int{1, 37, 1000, 2999} {
-		if got, err := tabletest.InChunks(t.Context(), parquet.File{Path: path}, size); got != want {
+		if got, err := tabletest.Under(t.Context(), parquet.File{Path: path}, table.Query{ChunkRows: size}); got != want {
 			t.Errorf("chunks of %d rows give another table (%v)", size, err)
 		}
 	}

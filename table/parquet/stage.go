@@ -44,7 +44,7 @@ func (s *staged) read(dst *table.Values, text bool, first, rows int) (table.Valu
 // keeps a page and a dictionary of every column in hand. If those would not fit, it is staged: decoded a few
 // columns at a time into the file that is returned, which the caller closes.
 func (r *reader) makeRoom(ctx context.Context, group *format.RowGroup, cursors []cursor, chunkRows int) (*spill.File, error) {
-	sizes, room := make([]float64, len(cursors)), memory.Limit(ctx)-r.header.Held
+	sizes, room := make([]float64, len(cursors)), cmp.Or(r.limit.Bytes, memory.Available()/4+r.header.Held)-r.header.Held
 	fit := func(size func(*format.ColumnMetaData) float64) bool {
 		for k, c := range cursors {
 			sizes[k] = size(&group.Columns[c.column.Index()].MetaData)
@@ -60,7 +60,7 @@ func (r *reader) makeRoom(ctx context.Context, group *format.RowGroup, cursors [
 	}
 	largest := floats.MaxIdx(sizes)
 	what := fmt.Sprintf("%s: decoding the largest page of column %s, with its dictionary,", r.header.Name, words.Quote(cursors[largest].column.Name()))
-	if err := memory.Check(ctx, r.header.Held+sizes[largest], what, "write the file with smaller pages or row groups"); err != nil {
+	if err := r.limit.Check(r.header.Held+sizes[largest], what, "write the file with smaller pages or row groups"); err != nil {
 		return nil, err
 	}
 	return r.stage(ctx, cursors, int(group.NumRows), int(min(room/sizes[largest], float64(parallel.Cores()))))
@@ -84,7 +84,7 @@ func (r *reader) stage(ctx context.Context, cursors []cursor, rows, workers int)
 		c, s, scratch := &cursors[k], &columns[k], new(table.Values)
 		for first := 0; first < rows && err == nil; first += run {
 			var values table.Values
-			if values, err = r.decode(ctx, c, scratch, first, min(run, rows-first), first+run >= rows); err == nil {
+			if values, err = r.decode(c, scratch, first, min(run, rows-first), first+run >= rows); err == nil {
 				err = cmp.Or(s.write(values, c.text, first), ctx.Err())
 			}
 		}

@@ -8,7 +8,7 @@ import (
 
 	pq "github.com/parquet-go/parquet-go"
 
-	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/table/internal/tabletest"
 	"github.com/glmx/glmx/table/parquet"
 )
@@ -36,28 +36,28 @@ func written(t *testing.T, levels int, options ...pq.WriterOption) parquet.File 
 }
 
 func TestAGroupWhosePagesDoNotFitTogetherIsStaged(t *testing.T) {
-	file, tight := written(t, 100), memory.WithSpare(t.Context(), memory.Spare{Bytes: 700e3, Capped: true})
+	file, tight := written(t, 100), table.Query{ChunkRows: 999, Memory: 700e3}
 	want, wantErr := tabletest.Describe(t.Context(), file)
-	if got, err := tabletest.InChunks(tight, file, 999); got != want || err != nil || wantErr != nil {
+	if got, err := tabletest.Under(t.Context(), file, tight); got != want || err != nil || wantErr != nil {
 		t.Errorf("another table: %.80s (%v, %v)", got, err, wantErr)
 	}
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	if _, err := tabletest.InChunks(tight, file, 999); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
+	if _, err := tabletest.Under(t.Context(), file, tight); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
 		t.Errorf("with nowhere to stage: %v", err)
 	}
-	if _, err := tabletest.InChunks(tight, file, 999, "x"); err != nil {
+	if _, err := tabletest.Under(t.Context(), file, tight, "x"); err != nil {
 		t.Errorf("one column needs no staging: %v", err)
 	}
 }
 
 func TestWhatCannotFitIsRefused(t *testing.T) {
-	tight := memory.WithSpare(t.Context(), memory.Spare{Bytes: 700e3, Capped: true})
+	tight := table.Query{ChunkRows: 999, Memory: 700e3}
 	for want, file := range map[string]parquet.File{
 		"the largest page of column": written(t, 100, pq.PageBufferSize(1<<20)),
 		"the footer":                 written(t, 100, pq.MaxRowsPerRowGroup(100)),
 		"the levels of a row group":  written(t, 50_000),
 	} {
-		if _, err := tabletest.InChunks(tight, file, 999); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "raise --memory") {
+		if _, err := tabletest.Under(t.Context(), file, tight); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "raise Config.Memory") {
 			t.Errorf("want a refusal of %s: %v", want, err)
 		}
 	}

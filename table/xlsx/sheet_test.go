@@ -16,7 +16,6 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/table/internal/tabletest"
 	"github.com/glmx/glmx/table/xlsx"
@@ -173,8 +172,7 @@ func TestALongSheetThatIsCutShortGivesNoRows(t *testing.T) {
 
 func TestTextsThatWouldNotFitInMemoryAreRefused(t *testing.T) {
 	file := pack(t, parts{sheetPart: sheetOf("", "x", "1"), "xl/strings.xml": "<sst>" + strings.Repeat("<si><t>text</t></si>", 100_000) + "</sst>"})
-	ctx := memory.WithSpare(t.Context(), memory.Spare{Bytes: 1e6, Capped: true})
-	if _, err := file.Open(ctx); err == nil || !strings.Contains(err.Error(), "--memory") {
+	if _, err := file.OpenWithin(t.Context(), 1e6); err == nil || !strings.Contains(err.Error(), "Config.Memory") {
 		t.Errorf("error %v", err)
 	}
 }

@@ -16,13 +16,13 @@ type sharedStrings struct {
 	ends []uint32 // Text i lies between ends[i] and ends[i+1]. [MaxUnpackedSize] keeps them in range.
 }
 
-func (b *workbook) readStrings(ctx context.Context) (*sharedStrings, error) {
+func (b *workbook) readStrings(ctx context.Context, limit memory.Limit) (*sharedStrings, error) {
 	shared := &sharedStrings{ends: []uint32{0}}
 	part := b.parts[b.stringsPart]
 	if part == nil {
 		return shared, nil // A cell that refers to one is an error.
 	}
-	if err := memory.Check(ctx, float64(part.UncompressedSize64), b.path+": the texts of its cells", "save the sheet as CSV"); err != nil {
+	if err := limit.Check(float64(part.UncompressedSize64), b.path+": the texts of its cells", "save the sheet as CSV"); err != nil {
 		return nil, err
 	}
 	shared.text = make([]byte, 0, part.UncompressedSize64) // Growing would hold them twice.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
@@ -46,13 +47,16 @@ func (r reader) Scan(ctx context.Context, query table.Query, visit table.Visitor
 func (r reader) Close() error { return errors.Join(r.Reader.Close(), r.stop()) }
 
 // Open implements [table.Source]. It checks the sheet's checksum, so a damaged one gives no rows.
-func (f File) Open(ctx context.Context) (table.Reader, error) {
+func (f File) Open(ctx context.Context) (table.Reader, error) { return f.OpenWithin(ctx, 0) }
+
+// OpenWithin implements [table.Limited].
+func (f File) OpenWithin(ctx context.Context, bytes float64) (table.Reader, error) {
 	file := watch.New(f.Path)
 	book, err := openWorkbook(f.Path)
 	if err != nil {
 		return nil, cmp.Or(file.Check(), err)
 	}
-	w, err := f.prepare(ctx, book)
+	w, err := f.prepare(ctx, book, memory.Cap(bytes))
 	if err != nil {
 		return nil, errors.Join(cmp.Or(file.Check(), err), book.Close())
 	}
@@ -74,13 +78,13 @@ func (f File) Open(ctx context.Context) (table.Reader, error) {
 }
 
 // prepare reads all that it takes to write the sheet as text.
-func (f File) prepare(ctx context.Context, book *workbook) (*csvWriter, error) {
+func (f File) prepare(ctx context.Context, book *workbook, limit memory.Limit) (*csvWriter, error) {
 	part, err := f.chooseSheet(ctx, book)
 	if err != nil {
 		return nil, err
 	}
 	w := &csvWriter{book: book, part: part, breaks: new(lineBreaks)}
-	shared := parallel.Start(func() (*sharedStrings, error) { return book.readStrings(ctx) })
+	shared := parallel.Start(func() (*sharedStrings, error) { return book.readStrings(ctx, limit) })
 	layout, layoutErr := book.survey(ctx, part)
 	w.layout = layout
 	w.shared, err = shared()

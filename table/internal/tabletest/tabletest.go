@@ -12,20 +12,17 @@ import (
 
 // Describe reads the named columns, or all that are not row labels, as in `x: 1 NaN; g: "a" ""`.
 func Describe(ctx context.Context, source table.Source, names ...string) (string, error) {
-	return InChunks(ctx, source, 0, names...)
+	return Under(ctx, source, table.Query{}, names...)
 }
 
-// InChunks is Describe with a limit on the rows of a chunk.
-func InChunks(ctx context.Context, source table.Source, rows int, names ...string) (string, error) {
-	reader, err := source.Open(ctx)
+// Under is Describe under a query's limits.
+func Under(ctx context.Context, source table.Source, query table.Query, names ...string) (string, error) {
+	reader, err := table.OpenWithin(ctx, source, query.Memory)
 	if err != nil {
 		return "", err
 	}
 	defer reader.Close()
-	var (
-		query   = table.Query{ChunkRows: rows}
-		columns [][]byte
-	)
+	var columns [][]byte
 	_, allLevels := source.(asLevels)
 	for j, column := range reader.Header().Columns {
 		if names == nil && !column.Label || slices.Contains(names, column.Name) {
@@ -36,7 +33,7 @@ func InChunks(ctx context.Context, source table.Source, rows int, names ...strin
 		columns = append(columns, []byte("sparse:"))
 	}
 	err = reader.Scan(ctx, query, func(chunk *table.Chunk) (func() error, error) {
-		if rows > 0 && chunk.Rows > rows {
+		if query.ChunkRows > 0 && chunk.Rows > query.ChunkRows {
 			return nil, fmt.Errorf("a chunk has %d rows", chunk.Rows)
 		}
 		return func() error { return appendChunk(columns, chunk, query) }, nil
