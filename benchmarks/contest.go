@@ -60,12 +60,11 @@ func NewContest(ctx context.Context, kind, name string, rows table.Slices) (*Con
 	if err != nil {
 		return nil, err
 	}
-	spec := f.Spec()
-	data, err := load.Read(ctx, rows, load.Spec{Family: spec, Backend: kind, NoIntercept: true, InMemory: "this benchmark"})
+	data, err := load.Read(ctx, rows, load.Spec{Likelihood: f.Likelihood(), Backend: kind, NoIntercept: true, InMemory: "this benchmark"})
 	if err != nil {
 		return nil, err
 	}
-	closed, err := closedform.NewGraph(name, data.Rows.Resident.X, data.Rows.Resident.Y)
+	closed, err := closedform.NewGraph(name, data.Resident.X, data.Resident.Y)
 	return &Contest{autodiff{data.Rows}, closed, func() { closed.Free(); data.Free() }}, err
 }
 
@@ -93,7 +92,7 @@ func (a autodiff) Hessian(ctx context.Context, coef []float64) ([]float64, error
 	if _, err := a.Value(ctx, coef); err != nil {
 		return nil, err
 	}
-	gram, err := a.Gram(ctx, tally.Gram{Weights: tally.Weights{Kind: tally.Steering, Coef: coef}, Set: a.X.DenseColumns})
+	gram, err := a.Gram(ctx, tally.Gram{Weights: tally.Weights{Kind: tally.Fisher, Coef: coef}, Set: a.X.DenseColumns})
 	var mean []float64
 	for i := range gram.Rows {
 		mean = append(mean, gram.Row(i)...)

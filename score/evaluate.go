@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
@@ -41,11 +42,11 @@ func Read(ctx context.Context, m *model.Model, source table.Source, options Opti
 // A labelling reads the labels once the scan has ended. Gap marks the rows that lack a predictor.
 type labelling func(gap []bool) (*load.Labels, error)
 
-func (s *scanner) labelledAsFitted(f family.Spec) (labelling, error) {
+func (s *scanner) labelledAsFitted(f *likelihood.Likelihood) (labelling, error) {
 	return s.labelledBy(s.model.Response, f)
 }
 
-func (s *scanner) labelledBy(r model.Response, f family.Spec) (labelling, error) {
+func (s *scanner) labelledBy(r model.Response, f *likelihood.Likelihood) (labelling, error) {
 	labeller, err := load.NewLabeller(s.Columns, &model.Model{Classes: s.model.Classes, Response: r}, f, r.Value == nil)
 	if err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func (s *scanner) labelledBy(r model.Response, f family.Spec) (labelling, error)
 	return labeller.Read, nil
 }
 
-func read(ctx context.Context, m *model.Model, source table.Source, options Options, inputs []int, plan func(*scanner, family.Spec) (labelling, error)) (*Scored, error) {
+func read(ctx context.Context, m *model.Model, source table.Source, options Options, inputs []int, plan func(*scanner, *likelihood.Likelihood) (labelling, error)) (*Scored, error) {
 	s, err := open(ctx, m, source, options)
 	if err != nil {
 		return nil, err
@@ -62,7 +63,7 @@ func read(ctx context.Context, m *model.Model, source table.Source, options Opti
 	scored := &Scored{Model: s.model, Family: options.Family, Eta: make([][]float64, m.Outputs()), Inputs: map[int][]float64{}}
 	f, err := scored.family()
 	if err != nil {
-		f = family.Spec{Name: m.Family, Support: family.Real} // Enough to read the labels.
+		f = anyNumber // Enough to read the labels.
 	}
 	for _, j := range inputs {
 		if j < s.sparse || j >= len(m.Inputs) {
@@ -138,14 +139,16 @@ func (s *scanner) weigh(scored *Scored, label labelling, remarks []remark) error
 	return nil
 }
 
-func (s *Scored) family() (family.Spec, error) {
+func (s *Scored) family() (*likelihood.Likelihood, error) {
 	m := s.Model
-	if f := s.Family.Spec(); f.Custom && f.Name == m.Family {
-		return f, nil
-	}
 	f, err := family.Named(m.Family, family.Parameters{Link: m.Link, Power: m.Power, Theta: m.Theta})
 	if err != nil {
-		return family.Spec{}, fmt.Errorf("the model's family %q is not built in, so its deviance needs Go: pass it in score.Options", m.Family)
+		if f = s.Family; f.Name() != m.Family {
+			return nil, fmt.Errorf("the model's family %q is not built in, so its deviance needs Go: pass it in score.Options", m.Family)
+		}
 	}
-	return f.Spec(), nil
+	return f.Likelihood().Of(m.Classes), nil
 }
+
+// anyNumber reads the response of a family that is not known.
+var anyNumber = &likelihood.Likelihood{Response: likelihood.Response{Support: likelihood.Range(family.Real)}}

@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/model/term"
 	"github.com/glmx/glmx/table"
 )
@@ -59,7 +59,7 @@ func Margins(ctx context.Context, m *model.Model, source table.Source, options O
 }
 
 // labelledIfPossible picks and weighs rows as the fit did, but for class weights, as far as the table has the columns for it.
-func (s *scanner) labelledIfPossible(f family.Spec) (labelling, error) {
+func (s *scanner) labelledIfPossible(f *likelihood.Likelihood) (labelling, error) {
 	has := func(name string) bool {
 		_, err := s.Header.Find(name)
 		return err == nil
@@ -76,7 +76,7 @@ func (s *scanner) labelledIfPossible(f family.Spec) (labelling, error) {
 	if trials := r.Trials; trials != nil && trials.Op == term.OpInput && has(r.Columns[trials.Input]) {
 		bare.Columns, bare.Trials = []string{r.Columns[trials.Input]}, &term.Expr{Op: term.OpInput}
 	}
-	without, err := s.labelledBy(bare, family.Spec{Support: family.Real})
+	without, err := s.labelledBy(bare, anyNumber)
 	if err != nil || slices.ContainsFunc(r.Columns, func(name string) bool { return !has(name) }) {
 		return without, err
 	}

@@ -47,7 +47,7 @@ func (s *Scored) byRow(ctx context.Context, q objective.Quantity) ([]float64, er
 	if err != nil {
 		return nil, err
 	}
-	return objective.OnEta(ctx, be, &f, q, s.Eta, s.Y, s.Weight)
+	return objective.OnEta(ctx, be, f, q, s.Eta, s.Y, s.Weight)
 }
 
 // DevianceResiduals returns each row's, for a model with one linear predictor.
@@ -70,7 +70,7 @@ func (s *Scored) PearsonResiduals(ctx context.Context) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f, _ := s.family(); f.Custom { // Its curvature in a row depends on y, and may be negative.
+	if f, _ := s.family(); !f.LinearInY { // Its curvature in a row depends on y, and may be negative.
 		floats.ScaleTo(curvatures, floats.Sum(curvatures)/floats.Sum(s.Weight), s.Weight)
 	}
 	for i, slope := range residuals {

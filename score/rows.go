@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/memory"
@@ -43,8 +44,7 @@ func (o Options) note(format string, args ...any) {
 }
 
 // ErrNoCovariance says that a model lacks what intervals and tests need.
-var ErrNoCovariance = fmt.Errorf("the model has no covariance matrix: fit it with no penalty, standard errors, and at most %d coefficients",
-	model.MaxSavedCovariance)
+var ErrNoCovariance = infer.ErrNoCovariance
 
 // A scanner reads a model's inputs from a table, by name, as the fit read them.
 type scanner struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model/family"
 )
@@ -131,7 +132,7 @@ func checkChoice(name setting.Phrase, value string, choices ...string) error {
 
 // complete fills in the defaults, and refuses settings that do not go together.
 func (c *Config) complete(penalised bool) error {
-	f := c.Family.Spec()
+	f := c.Family.Likelihood()
 	if f.Err != nil {
 		return newConfigError(f.Err)
 	}
@@ -159,7 +160,7 @@ func (c *Config) complete(penalised bool) error {
 	err := firstBroken([]rule{
 		{c.Formula != "" && (c.Target != "" || c.Features != nil), "{Config.Formula} takes the place of {Config.Target} and {Config.Features}; give one or the other"},
 		{c.Classes != nil && c.Positive != "", "give {Config.Classes} or {Config.Positive}, not both"},
-		{c.Classes != nil && (len(c.Classes) < 2 || f.Binary && len(c.Classes) != 2), "{Config.Classes} takes two classes, the negative and then the positive, or more for a multinomial model"},
+		{c.Classes != nil && (len(c.Classes) < 2 || f.Response.Kind == likelihood.Binary && len(c.Classes) != 2), "{Config.Classes} takes two classes, the negative and then the positive, or more for a multinomial model"},
 		{!nonNegative(c.Lambda) || !nonNegative(c.C), "{Config.Lambda} and {Config.C|-C} must be finite, and not negative"},
 		{c.Lambda > 0 && c.C > 0, "{Config.Lambda} and {Config.C|-C} say the same thing; give one"},
 		{!(c.L1Ratio >= 0 && c.L1Ratio <= 1), "{Config.L1Ratio} must be between 0 and 1"},
@@ -170,13 +171,13 @@ func (c *Config) complete(penalised bool) error {
 		{c.Memory < 0, "{Config.Memory} cannot be negative"},
 		{!(c.Tol > 0 && c.Tol < 1) || c.MaxIter < 0, "{Config.Tol} must be between 0 and 1, and {Config.MaxIter} positive"},
 		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests, residuals and {Config.Firth} are for a fit with no penalty"},
-		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.HasTheta && f.Theta == 0), "standard errors, tests, residuals, {Config.Firth} and estimating theta need an exact solver, not sgd"},
+		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.Given != nil), "standard errors, tests, residuals, {Config.Firth} and estimating theta need an exact solver, not sgd"},
 		{len(c.Clusters) > mostWays || slices.Contains(c.Clusters, ""), setting.Phrase(fmt.Sprintf("{Config.Clusters|--cluster} takes the names of up to %d columns", mostWays))},
 		{clustered && c.Vcov != "" && c.Vcov != infer.HC0, "{Config.Clusters|--cluster} chooses its own standard errors; leave out {Config.Vcov}"},
 		{c.Profile && (clustered || c.Vcov != "" && c.Vcov != infer.Model), "{Config.Profile} goes with {Config.Vcov model}"},
-		{c.Firth && (!f.Canonical() || f.Dispersion || f.Multiclass), "{Config.Firth} is for the binomial family with the logit link, and poisson with the log link"},
+		{c.Firth && f.Jeffreys == nil, "{Config.Firth} is for the binomial family with the logit link, and poisson with the log link"},
 		{c.Firth && (c.Profile || c.TestTerms), "{Config.Profile} and {Config.TestTerms} use the plain likelihood, so they do not go with {Config.Firth}"},
-		{f.Multiclass && (c.Vcov == infer.HC3 || c.Residuals), "a multinomial model has no leverage, so no HC3 errors or residuals by row; use {Config.Vcov hc1}"},
+		{f.Outputs() != 1 && (c.Vcov == infer.HC3 || c.Residuals), "a model with several linear predictors has no leverage, so no HC3 errors or residuals by row; use {Config.Vcov hc1}"},
 	})
 	switch {
 	case clustered:

@@ -51,22 +51,18 @@ func (e *SeparationError) Unwrap() error {
 		words.List(e.Columns, 8), remedy)
 }
 
-// explain puts a failure in the user's terms. The data is nil if it could not be loaded.
+// explain puts a failure in the user's terms.
 func (j *job) explain(err error) error {
-	f, data, penalty := j.family, j.data, setting.Phrase("add a penalty with {Config.Lambda}")
+	f, penalty := j.Family.Likelihood(), setting.Phrase("add a penalty with {Config.Lambda}")
 	if j.penalised {
 		penalty = "strengthen the penalty"
 	}
-	firth := f.Canonical() && !f.Dispersion && !f.Multiclass
+	firth := f.Jeffreys != nil
 	if levels, ok := errors.AsType[*load.SeparatedLevels](err); ok {
 		return &SeparationError{Columns: levels.Names, Levels: true, firth: firth}
 	}
 	if separation, ok := errors.AsType[*optimum.Separation](err); ok {
-		e, names := &SeparationError{firth: firth}, data.ColumnNames()
-		for _, j := range separation.Columns {
-			e.Columns = append(e.Columns, names[j])
-		}
-		return e
+		return &SeparationError{Columns: j.namesOf(separation.Columns), firth: firth}
 	}
 	switch {
 	case errors.Is(err, optimum.ErrBoundary):
@@ -75,8 +71,6 @@ func (j *job) explain(err error) error {
 	case errors.Is(err, optimum.ErrNoStart), errors.Is(err, solve.ErrStart):
 		return setting.Errorf("%w: no start was found that keeps every row's mean in range for the %s link; "+
 			"keep the intercept, check the offset, or use another {link|--link}", ErrNotConverged, f.Link)
-	case errors.Is(err, optimum.ErrNotOverdispersed):
-		return setting.Errorf("the counts vary no more than Poisson counts would, so theta has no finite estimate; use {family.Poisson|--family poisson}, or give {theta|--theta}")
 	case errors.Is(err, solve.ErrIterations):
 		remedy := setting.Phrase("raise {Config.MaxIter}")
 		if j.Solver != string(solve.Auto) {

@@ -6,31 +6,20 @@ import (
 	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 )
 
-// withoutAliased holds at zero the columns that earlier ones determine. Unless the rows are a fold's,
-// it notes them, and tells the model which rows are still estimable.
-func (j *job) withoutAliased(ctx context.Context, p *optimum.Problem) (*optimum.Problem, error) {
-	aliased, err := p.Aliased(ctx)
-	if err != nil || len(aliased.Columns) == 0 {
-		return p, err
+// recordAliased notes the columns that earlier ones determine, and tells the model which rows are still estimable.
+func (j *job) recordAliased(ctx context.Context, aliased optimum.Aliasing) error {
+	if len(aliased.Columns) == 0 {
+		return nil
 	}
-	if p.Set == j.whole.Set {
-		err = j.recordAliased(ctx, p, aliased)
-	}
-	return p.WithoutColumns(aliased.Columns), err
-}
-
-func (j *job) recordAliased(ctx context.Context, p *optimum.Problem, aliased optimum.Aliasing) error {
-	all, names := j.data.ColumnNames(), make([]string, len(aliased.Columns))
-	for a, column := range aliased.Columns {
-		names[a] = all[column]
-	}
-	j.data.Notes = append(j.data.Notes, fmt.Sprintf("no estimate for %s: constant, or determined by earlier columns", words.List(names, 20)))
+	p := j.whole
+	j.notes = append(j.notes, fmt.Sprintf("no estimate for %s: constant, or determined by earlier columns", words.List(j.namesOf(aliased.Columns), 20)))
 	stored, worst, err := p.Dependence(ctx, aliased)
 	if err != nil {
 		return err
@@ -42,32 +31,52 @@ func (j *job) recordAliased(ctx context.Context, p *optimum.Problem, aliased opt
 	if p.X.Unshift(d.Coef); p.X.Intercept {
 		d.Intercept, d.Coef = d.Coef[0], d.Coef[1:]
 	}
-	j.dependence, j.data.Model.Dependence = stored, d
+	j.dependence, j.model.Dependence = stored, d
 	return nil
 }
 
 // scoreHoldout leaves out, and counts, the rows for which the model would give no prediction.
-func (j *job) scoreHoldout(ctx context.Context, m *model.Model, coef []float64) (*score.Metrics, error) {
-	rows := j.whole.Resident
-	eta, err := rows.Eta(ctx, coef)
+func (j *job) scoreHoldout(ctx context.Context, m *model.Model, fit *infer.Fit) (*score.Metrics, error) {
+	y, _, err := fit.Responses(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var off []float64
-	if j.dependence != nil {
-		if off, err = rows.X.Times(ctx, j.dependence); err != nil {
-			return nil, err
-		}
+	eta, err := fit.Eta(ctx, fit.Solution.Coef, j.dependence)
+	if err != nil {
+		return nil, err
 	}
+	eta, off, held := eta[:m.Outputs()], slices.Concat(eta[m.Outputs():]...), slices.Clone(j.data.Held)
 	gaps := 0
-	for i, w := range j.data.Held {
-		if w > 0 && (m.Side*eta[0][i] < 0 || off != nil && math.Abs(off[i]) > m.Dependence.Tolerance) {
-			j.data.Held[i], gaps = 0, gaps+1
+	for i, w := range held {
+		if w > 0 && (m.Side*eta[0][i] < 0 || len(off) > 0 && math.Abs(off[i]) > m.Dependence.Tolerance) {
+			held[i], gaps = 0, gaps+1
 		}
 	}
 	if gaps > 0 {
 		m.Summary.Notes = append(m.Summary.Notes, fmt.Sprintf("left out %s whose mean the fit does not determine, or puts outside its range", words.Count(gaps, "held-out row")))
 	}
-	scored := score.Scored{Model: m, Family: j.Family, Eta: eta, Y: rows.Y, Weight: j.data.Held}
+	scored := score.Scored{Model: m, Family: j.Family, Eta: eta, Y: y, Weight: held}
 	return scored.Metrics(ctx, 0.5)
+}
+
+func (j *job) namesOf(columns []int) (names []string) {
+	name := infer.Names(j.model, j.whole.Params)
+	for _, column := range columns {
+		_, own := name(column)
+		names = append(names, own)
+	}
+	return names
+}
+
+// markIndicators tells the model which of the inputs that went straight into X hold only 0 and 1.
+func (j *job) markIndicators(ctx context.Context) error {
+	q, inputs := j.data.PlainColumns()
+	if len(inputs) == 0 {
+		return nil
+	}
+	found, err := j.whole.Indicators(ctx, q)
+	for k, indicator := range found {
+		j.model.Inputs[inputs[k]].Indicator = indicator
+	}
+	return err
 }

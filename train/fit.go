@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/path"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
@@ -32,9 +34,9 @@ type Residuals struct{ Deviance, Pearson, Leverage, Cook []float64 }
 // It returns a model only when an optimality test has passed. If there is no finite optimum, the
 // error is a [*SeparationError]. Any number of fits may run at once, and they share compiled graphs.
 func Fit(ctx context.Context, source table.Source, config Config) (result *Result, err error) {
-	j := &job{Config: config, penalised: config.penalised(), passes: 7}
-	if f := config.Family.Spec(); f.Multiclass || f.HasTheta || j.L1Ratio > 0 || j.Firth || j.Profile || j.TestTerms || j.Solver == "lbfgs" || j.Solver == "gd" {
-		j.passes = 30
+	j := &job{Config: config, penalised: config.penalised(), passes: cost.NewtonPasses}
+	if len(config.Family.Likelihood().Predictors) != 1 || j.L1Ratio > 0 || j.Firth || j.Profile || j.TestTerms || solve.Method(j.Solver).IsFirstOrder() {
+		j.passes = cost.LongPasses
 	}
 	err = j.run(ctx, source, func(ctx context.Context) (err error) {
 		result, err = j.fit(ctx)
@@ -54,26 +56,65 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 	options.Trace = func(iteration int, objective float64) {
 		j.report(Progress{Stage: "fitting", Done: iteration, Objective: objective})
 	}
+	solver := j.solvePlain
 	if j.penalised {
-		return j.fitPenalised(ctx, options)
+		solver = j.solvePenalised
 	}
-	problem, err := j.withoutAliased(ctx, j.whole)
+	problem, solution, err := solver(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(j.checkCounts(problem), infer.CheckRoom(problem, j.Vcov, len(j.Clusters))); err != nil {
-		return nil, err
-	}
-	solution, err := j.withTheta(ctx, problem, func(start []float64) (solve.Result, error) {
-		if j.Firth {
-			return problem.Firth(ctx, options)
-		}
-		return j.minimize(ctx, problem, start, options)
-	})
+	return j.conclude(ctx, problem, solution)
+}
+
+func (j *job) solvePlain(ctx context.Context, options solve.Options) (p *optimum.Problem, solution solve.Result, err error) {
+	aliased, err := j.whole.Aliased(ctx)
 	if err != nil {
-		return nil, err
+		return nil, solution, err
 	}
-	return j.conclude(ctx, problem, solution, 0)
+	p = j.whole.WithoutColumns(aliased.Columns)
+	if err := cmp.Or(j.recordAliased(ctx, aliased), j.checkCounts(p), infer.CheckRoom(p, j.Vcov, len(j.Clusters))); err != nil {
+		return nil, solution, err
+	}
+	solution, err = j.minimize(ctx, p, options)
+	return p, solution, err
+}
+
+func (j *job) penalise(ctx context.Context) (*path.Problem, path.Spec, error) {
+	factors, err := path.Factors(j.model, j.whole.Params, j.PenaltyFactors)
+	spec := path.Spec{
+		L1Ratio: j.L1Ratio, Factors: factors, Standardize: j.Standardize, Options: j.options(), AnyBackend: j.Backend == "",
+		Progress: func(stage string, done, total int, objective float64) {
+			j.report(Progress{stage, done, total, objective})
+		},
+	}
+	if err != nil {
+		return nil, spec, err
+	}
+	p, err := path.New(ctx, j.whole, spec)
+	return p, spec, err
+}
+
+func (j *job) solvePenalised(ctx context.Context, options solve.Options) (_ *optimum.Problem, solution solve.Result, err error) {
+	p, _, err := j.penalise(ctx)
+	switch {
+	case err != nil:
+	case j.L1Ratio > 0:
+		err = p.Start(ctx)
+	case j.PenaltyFactors != nil:
+		_, err = p.FitExempt(ctx)
+	}
+	if err != nil {
+		return nil, solution, err
+	} else if err := j.recordAliased(ctx, p.Aliased); err != nil {
+		return nil, solution, err
+	}
+	if j.L1Ratio > 0 {
+		solution, err = p.MoveTo(ctx, j.Lambda, options)
+	} else {
+		solution, err = j.minimize(ctx, p.Ridge(j.Lambda), options)
+	}
+	return p.Problem, solution, err
 }
 
 // checkCounts refuses too few observations or clusters for any inference.
@@ -83,56 +124,58 @@ func (j *job) checkCounts(p *optimum.Problem) error {
 			return setting.Errorf("column %s has one value, and clustered errors need at least two clusters; check {Config.Clusters|--cluster}", words.Quote(cluster.Name))
 		}
 	}
-	if j.Freq != "" && p.Observations < float64(len(p.Free))*(1-1e-12) {
+	coefficients := len(p.Free) - len(p.Params.Predictors) + p.Params.Outputs
+	if j.Freq != "" && p.Observations < float64(coefficients)*(1-1e-12) {
 		return setting.Errorf("the frequencies in column %s total %.6g, which is fewer rows than the %s; {Config.Freq} counts identical rows, so for shares use {Config.Weights}",
-			words.Quote(j.Freq), p.Observations, words.Count(len(p.Free), "coefficient"))
+			words.Quote(j.Freq), p.Observations, words.Count(coefficients, "coefficient"))
 	}
 	return nil
 }
 
-func (j *job) minimize(ctx context.Context, p *optimum.Problem, start []float64, options solve.Options) (solve.Result, error) {
-	if j.Solver == sgd {
+func (j *job) minimize(ctx context.Context, p *optimum.Problem, options solve.Options) (solve.Result, error) {
+	switch {
+	case j.Solver == sgd:
 		return j.trainByMinibatch(ctx, p)
-	} else if start == nil {
-		return p.Find(ctx, options)
+	case j.Firth:
+		return p.Firth(ctx, options)
 	}
-	return p.From(ctx, start, options)
+	return p.Find(ctx, options)
 }
 
-// withTheta calls refit once, or as often as it takes to estimate the family's shape.
-func (j *job) withTheta(ctx context.Context, p *optimum.Problem, refit func(start []float64) (solve.Result, error)) (solve.Result, error) {
-	if j.estimatesTheta() {
-		return p.WithTheta(ctx, refit)
-	}
-	return refit(nil)
-}
-
-func (j *job) estimatesTheta() bool { return j.family.HasTheta && j.family.Theta == 0 }
-
-// conclude turns an optimum into a result. Penalty is the penalty's share of its objective.
-func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.Result, penalty float64) (*Result, error) {
-	if err := j.data.MarkIndicators(ctx); err != nil {
+// conclude turns an optimum into a result.
+func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.Result) (_ *Result, err error) {
+	if err := j.markIndicators(ctx); err != nil {
 		return nil, err
 	}
-	deviance, err := p.Deviance(ctx, solution.Coef, solution.Objective-penalty)
-	if err != nil {
+	fit := &infer.Fit{Problem: p, Solution: solution, Penalised: j.penalised}
+	if p.Likelihood.Given != nil {
+		if fit.Problem, fit.Solution, err = p.Given(ctx, solution); err != nil {
+			return nil, err
+		}
+		defer fit.Set.Free()
+		fit.Nuisance = len(p.Free) - len(fit.Free)
+	}
+	coef := j.unshifted(fit.Set, fit.Solution.Coef)
+	m := withCoef(j.model, fit.Params, coef)
+	m.Summary = &model.Summary{
+		Family: m.Family, Link: string(m.Link), Backend: j.data.Backend, Target: m.Response.Label, Classes: m.Classes,
+		Rows: j.data.Count, Vcov: j.Vcov, Clusters: j.data.Clusters, Level: j.Level, Profiled: j.Profile, Firth: j.Firth,
+		Lambda: j.Lambda, L1Ratio: j.L1Ratio, Excess: j.excess, Notes: j.notes,
+	}
+	if m.Theta = fit.Likelihood.Theta; m.Theta > 0 {
+		m.Summary.Theta = &m.Theta
+	}
+	var tested func(term int) bool
+	if j.TestTerms {
+		tested = func(term int) bool { return m.Sparse || j.data.Formula.Droppable(term) }
+	}
+	if err := fit.Summarize(ctx, m, coef, tested); err != nil {
 		return nil, err
 	}
-	if !j.family.Custom || j.family.Saturated == nil {
-		deviance = max(deviance, 0) // Rounding can take an exact fit below.
-	}
-	fit := &infer.Fit{Problem: p, Data: j.data, At: solution.Evaluated, Deviance: deviance}
-	coef := j.unshifted(solution.Coef)
-	result := &Result{Model: withCoef(j.data.Model, p.Outputs, coef), Advice: j.data.Advice}
-	if j.family.HasTheta {
-		result.Model.Theta = p.Theta()
-	}
-	if err := j.summarize(ctx, result.Model, fit, coef, solution); err != nil {
+	if err := cmp.Or(j.recordRecipe(m), m.Prepare()); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(j.recordRecipe(result.Model), result.Model.Prepare()); err != nil {
-		return nil, err
-	}
+	result := &Result{Model: m, Advice: j.data.Advice}
 	if j.Residuals {
 		diagnostics, err := fit.Diagnose(ctx)
 		if err != nil {
@@ -141,10 +184,10 @@ func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.R
 		result.Residuals = (*Residuals)(diagnostics)
 	}
 	if j.data.Held != nil {
-		if result.Holdout, err = j.scoreHoldout(ctx, result.Model, solution.Coef); err != nil {
+		if result.Holdout, err = j.scoreHoldout(ctx, m, fit); err != nil {
 			return nil, err
 		}
 	}
-	result.Model.Summary.Passes, result.Model.Summary.Seconds = int(j.whole.Meter.Passes.Load()), j.seconds()
+	m.Summary.Passes, m.Summary.Seconds = int(p.Meter.Passes.Load()), j.seconds()
 	return result, nil
 }

@@ -2,25 +2,26 @@ package train
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/param"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
+	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 )
 
 // A job is a table that is loaded on a backend, for one call of Fit, FitPath or CrossValidate.
 type job struct {
 	Config
-	family         family.Spec
 	penalised      bool
 	crossValidates bool
 	folds          string  // The column that gives them.
@@ -30,6 +31,8 @@ type job struct {
 	started    time.Time
 	data       *load.Data
 	whole      *optimum.Problem
+	model      *model.Model // The data's, with what the fit learns besides coefficients.
+	notes      []string
 	dependence []float64 // The stored form of the model's.
 	excess     float64   // Over the optimum, where sgd stopped.
 }
@@ -42,13 +45,15 @@ func (j *job) run(ctx context.Context, source table.Source, work func(context.Co
 	if err := j.complete(j.penalised); err != nil {
 		return err
 	}
-	j.started, j.family = time.Now(), j.Family.Spec()
+	j.started = time.Now()
 	err := parallel.Guard(func() (err error) {
 		if j.data, err = load.Read(ctx, source, j.spec()); err != nil {
 			return err
 		}
 		defer j.data.Free()
 		return j.data.Use(ctx, func() error {
+			j.model, j.notes = new(*j.data.Model), slices.Clip(j.data.Notes)
+			j.model.Inputs = slices.Clone(j.model.Inputs)
 			j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
 			j.whole.Exact = j.Solver == string(solve.Newton)
 			return work(ctx)
@@ -74,12 +79,12 @@ func (j *job) needsMemory() setting.Phrase {
 
 func (j *job) spec() load.Spec {
 	return load.Spec{
-		Family: j.family, Formula: j.Formula, Target: j.Target, Features: j.Features, Categorical: j.Categorical,
+		Likelihood: j.Family.Likelihood(), Formula: j.Formula, Target: j.Target, Features: j.Features, Categorical: j.Categorical,
 		References: j.Reference, NoIntercept: j.NoIntercept, Classes: j.Classes, Positive: j.Positive,
 		Weights: j.Weights, Freq: j.Freq, Trials: j.Trials, Offset: j.Offset, Exposure: j.Exposure,
 		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Clusters: j.Clusters, FoldColumn: j.folds,
 		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
-		Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: backend.Work{Passes: j.passes, Lasso: j.L1Ratio > 0},
+		Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: cost.Work{Passes: j.passes, Lasso: j.L1Ratio > 0},
 		Progress: func(rows, expected int) { j.report(Progress{Stage: "reading", Done: rows, Total: expected}) },
 	}
 }
@@ -93,10 +98,9 @@ func (j *job) report(p Progress) {
 }
 
 func (j *job) options() solve.Options {
-	const cheapPass = 1 << 20 // Numbers: about a millisecond.
 	return solve.Options{
 		Method: solve.Method(j.Solver), Tol: j.Tol, MaxIter: j.MaxIter,
-		Polish: j.Vcov != infer.None || j.Residuals || j.TestTerms || j.whole.X.Numbers()*float64(j.whole.Outputs) < cheapPass,
+		Polish: j.Vcov != infer.None || j.Residuals || j.TestTerms || j.whole.Cost.IsSmall() || j.whole.Likelihood.Given != nil,
 	}
 }
 
@@ -107,29 +111,28 @@ func (j *job) seconds() model.Seconds {
 	}
 }
 
-// unshifted returns coefficients in the data's own units. A penalised multinomial model has an
-// intercept for every class, and only their differences matter, so they are made to sum to zero.
-func (j *job) unshifted(stored []float64) []float64 {
-	x, coef := j.whole.X, append([]float64(nil), stored...)
-	x.Unshift(coef)
-	if outputs := j.whole.Outputs; j.penalised && outputs > 1 && x.Intercept {
+// unshifted returns coefficients in the data's own units. Where only the differences of the intercepts matter,
+// and none is the reference, they are made to sum to zero.
+func (j *job) unshifted(rows *tally.Set, stored []float64) []float64 {
+	params, coef := rows.Params, slices.Clone(stored)
+	if params.Unshift(coef); j.penalised && rows.Redundant() > 0 && rows.Intercept {
 		mean := 0.0
-		for k := range outputs {
-			mean += coef[k*x.Columns] / float64(outputs)
+		for k := range params.Outputs {
+			mean += coef[params.First(k)] / float64(params.Outputs)
 		}
-		for k := range outputs {
-			coef[k*x.Columns] -= mean
+		for k := range params.Outputs {
+			coef[params.First(k)] -= mean
 		}
 	}
 	return coef
 }
 
 // withCoef returns a copy of the model that has the given coefficients, intercepts among them.
-func withCoef(skeleton *model.Model, outputs int, coef []float64) *model.Model {
-	m, columns := *skeleton, len(coef)/outputs
-	m.Intercept, m.Coef = make([]float64, outputs), make([]float64, 0, len(coef))
-	for k := range outputs {
-		own := coef[k*columns:][:columns]
+func withCoef(skeleton *model.Model, params param.Map, coef []float64) *model.Model {
+	m := *skeleton
+	m.Intercept, m.Coef = make([]float64, params.Outputs), make([]float64, 0, len(coef))
+	for k := range m.Intercept {
+		own := params.Of(coef, k)
 		if !m.NoIntercept {
 			m.Intercept[k], own = own[0], own[1:]
 		}

@@ -9,6 +9,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/cost"
+	"github.com/glmx/glmx/internal/infer"
+	"github.com/glmx/glmx/internal/param"
+	"github.com/glmx/glmx/internal/path"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -39,8 +43,8 @@ type Path struct {
 	Notes   []string      `json:"notes,omitempty"`
 	Advice  string        `json:"-"` // As in [Result].
 
-	skeleton      *model.Model
-	outputs, size int
+	skeleton *model.Model
+	params   param.Map
 }
 
 // A Point is the optimum at one strength.
@@ -65,11 +69,11 @@ func (p *Path) Model(point int) (*model.Model, error) {
 	if point < 0 || point >= len(p.Points) || p.skeleton == nil {
 		return nil, fmt.Errorf("the path has no point %d", point)
 	}
-	coef := make([]float64, p.size)
+	coef := make([]float64, p.params.Size())
 	for _, e := range p.Points[point].Coefficients {
 		coef[e.at] = e.Estimate
 	}
-	m := withCoef(p.skeleton, p.outputs, coef)
+	m := withCoef(p.skeleton, p.params, coef)
 	return m, m.Prepare()
 }
 
@@ -78,14 +82,14 @@ func (p *Path) Model(point int) (*model.Model, error) {
 const pathTol = 3e-7
 
 func newPathJob(config *PathConfig, paths int) (*job, error) {
-	f := config.Family.Spec()
+	l := config.Family.Likelihood()
 	config.Count = cmp.Or(config.Count, 100)
 	if err := firstBroken([]rule{
 		{config.penalised(), "a path takes a list of strengths, not one {Config.Lambda} or {Config.C|-C}"},
 		{config.Holdout > 0, "a path takes no {Config.Holdout}; cv chooses a strength on rows that it holds out"},
 		{config.Ridge && config.L1Ratio > 0, "a ridge has a {Config.L1Ratio} of zero"},
 		{config.Solver != "" && config.Solver != "auto" && config.Solver != "newton", "a path needs {Config.Solver auto}"},
-		{f.HasTheta && f.Theta == 0, "a path of negative binomial models needs {theta|--theta}, so that its deviances compare"},
+		{l.Given != nil, "a path needs the family's {theta|--theta} to be given, so that its deviances compare"},
 		{slices.ContainsFunc(config.Lambdas, func(l float64) bool { return !(l > 0) || math.IsInf(l, 1) }), "every strength on a path must be above zero"},
 		{config.Count < 1 || config.Count > 100_000 || !(config.MinRatio >= 0 && config.MinRatio < 1), "{PathConfig.Count} must be from 1 to 100000, and {PathConfig.MinRatio} below 1"},
 	}); err != nil {
@@ -95,78 +99,81 @@ func newPathJob(config *PathConfig, paths int) (*job, error) {
 	if !config.Ridge {
 		config.L1Ratio = cmp.Or(config.L1Ratio, 1)
 	}
-	return &job{Config: config.Config, penalised: true, passes: float64(2 * paths * cmp.Or(len(config.Lambdas), config.Count))}, nil
+	return &job{Config: config.Config, penalised: true, passes: float64(cost.PointPasses * paths * cmp.Or(len(config.Lambdas), config.Count))}, nil
 }
 
 // FitPath fits a model at each of several strengths of penalty, each starting from the last.
-func FitPath(ctx context.Context, source table.Source, config PathConfig) (path *Path, err error) {
+func FitPath(ctx context.Context, source table.Source, config PathConfig) (*Path, error) {
 	j, err := newPathJob(&config, 1)
 	if err != nil {
 		return nil, err
 	}
+	var whole walked
 	err = j.run(ctx, source, func(ctx context.Context) (err error) {
-		path, _, _, err = j.fitPath(ctx, config)
+		whole, err = j.fitPath(ctx, config)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return path, nil
+	return whole.Path, nil
 }
 
-// fitPath also returns the problem, and for cross-validation each point's solution without its zeros.
-func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *penalised, []sparseSolution, error) {
-	p, err := j.penalise(ctx, j.whole)
-	if err == nil {
-		err = j.startPath(ctx, p)
+// walked is a path on all the rows, with what cross-validation goes on from.
+type walked struct {
+	*Path
+	spec      path.Spec
+	problem   *path.Problem
+	solutions []sparseSolution
+}
+
+func (j *job) fitPath(ctx context.Context, config PathConfig) (w walked, err error) {
+	if w.problem, w.spec, err = j.penalise(ctx); err != nil {
+		return w, err
 	}
-	if err != nil {
-		return nil, nil, nil, err
+	p, lambdas, isGrid := w.problem, config.Lambdas, len(config.Lambdas) == 0
+	if err := p.Start(ctx); err != nil {
+		return w, err
+	} else if err := j.recordAliased(ctx, p.Aliased); err != nil {
+		return w, err
 	}
-	lambdas := config.Lambdas
-	if len(lambdas) == 0 {
-		lambdas = defaultGrid(p, config, j.data.Count.Used)
+	if isGrid && j.data.Count.Used < p.X.Columns {
+		lambdas = p.Grid(config.Count, cmp.Or(config.MinRatio, 0.01))
+	} else if isGrid {
+		lambdas = p.Grid(config.Count, cmp.Or(config.MinRatio, 1e-4))
 	}
-	path := &Path{
-		Backend: j.data.Backend, Rows: j.data.Count, Points: make([]Point, len(lambdas)), Advice: j.data.Advice,
-		skeleton: j.data.Model, outputs: p.Outputs, size: p.Size(),
-	}
-	names, solutions, length := j.data.ColumnNames(), make([]sparseSolution, len(lambdas)), len(lambdas)
-	estimates := 0
-	err = j.walk(ctx, p, lambdas, "path", func(i int, solution solve.Result, _ float64) (bool, error) {
-		coef := j.unshifted(solution.Coef)
+	points, length, estimates, name := make([]Point, len(lambdas)), len(lambdas), 0, infer.Names(j.model, p.Params)
+	w.solutions = make([]sparseSolution, len(lambdas))
+	err = p.Walk(ctx, lambdas, "path", func(i int, solution solve.Result, _ float64) (bool, error) {
+		coef := j.unshifted(p.Set, solution.Coef)
 		count := floats.Count(func(c float64) bool { return c != 0 }, coef)
-		estimates += count - len(path.Points[i].Coefficients)
+		estimates += count - len(points[i].Coefficients)
 		if err := j.checkEstimates(estimates, i+1); err != nil {
 			return false, err
 		}
-		point := Point{
-			Lambda: lambdas[i], Objective: solution.Objective, Coefficients: make([]Estimate, 0, count),
-			Deviance: 2 * p.Total * (solution.Objective - p.value(lambdas[i], solution.Coef)),
-		}
+		points[i] = Point{lambdas[i], solution.Objective, 2 * p.Total * (solution.Objective - solution.Penalty), make([]Estimate, 0, count)}
 		for at, estimate := range coef {
 			if estimate != 0 {
-				e := Estimate{Name: names[at%len(names)], Estimate: estimate, at: at}
-				if p.Outputs > 1 {
-					e.Class = j.data.Model.Classes[at/len(names)]
-				}
-				point.Coefficients = append(point.Coefficients, e)
+				class, name := name(at)
+				points[i].Coefficients = append(points[i].Coefficients, Estimate{class, name, estimate, at})
 			}
 		}
-		if path.Points[i] = point; j.crossValidates {
-			solutions[i] = compress(solution.Coef)
+		if j.crossValidates {
+			w.solutions[i] = compress(solution.Coef)
 		}
-		if len(config.Lambdas) == 0 {
+		if isGrid {
 			length = i + 1
 		}
-		return len(config.Lambdas) > 0 || j.family.Custom || !hasLevelledOff(path.Points[:length]), nil
+		return !isGrid || !hasLevelledOff(points[:length]), nil
 	})
 	if err == nil {
-		err = j.data.MarkIndicators(ctx)
+		err = j.markIndicators(ctx)
 	}
-	path.Points = path.Points[:length]
-	path.Notes, path.Passes, path.Seconds = j.data.Notes, int(j.whole.Meter.Passes.Load()), j.seconds()
-	return path, p, solutions, err
+	w.Path = &Path{
+		Backend: j.data.Backend, Rows: j.data.Count, Points: points[:length], Passes: int(p.Meter.Passes.Load()), Seconds: j.seconds(),
+		Notes: j.notes, Advice: j.data.Advice, skeleton: j.model, params: p.Params.Alone(),
+	}
+	return w, err
 }
 
 // checkEstimates refuses a path whose points would not fit in memory.
@@ -176,23 +183,11 @@ func (j *job) checkEstimates(estimates, points int) error {
 	return j.whole.X.Memory.Check(estimateBytes*float64(estimates), what, "ask for fewer points with {PathConfig.Count} or {PathConfig.Lambdas|--lambda}")
 }
 
-func defaultGrid(p *penalised, config PathConfig, rows int) []float64 {
-	ratio := 1e-4
-	if rows < p.X.Columns {
-		ratio = 0.01
-	}
-	ratio = cmp.Or(config.MinRatio, ratio)
-	lambdas := make([]float64, config.Count)
-	for i := range lambdas {
-		lambdas[i] = cmp.Or(p.top, 1) * math.Pow(ratio, float64(i)/float64(max(1, len(lambdas)-1)))
-	}
-	return lambdas
-}
-
 // hasLevelledOff is glmnet's rule: the share of the deviance explained has passed 0.999, or gains under 1e-5.
+// A deviance below zero is measured from no saturated model, and has no such share.
 func hasLevelledOff(points []Point) bool {
 	n := len(points)
-	return n >= 5 && (points[n-1].Deviance < 1e-3*points[0].Deviance || points[n-2].Deviance-points[n-1].Deviance < 1e-5*points[0].Deviance)
+	return n >= 5 && points[n-1].Deviance >= 0 && (points[n-1].Deviance < 1e-3*points[0].Deviance || points[n-2].Deviance-points[n-1].Deviance < 1e-5*points[0].Deviance)
 }
 
 // A sparseSolution keeps a solution's non-zeros, so that a wide path takes little memory.

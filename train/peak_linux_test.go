@@ -76,7 +76,7 @@ func TestThePeakStaysUnderTheLimit(t *testing.T) {
 			if c.flags == "" {
 				env += "100MiB" // It stands for the free memory, which leaves out the program's own.
 			}
-			flags := fmt.Sprintf("--family %s --lambda %g --tol 1e-12 --backend go --json %s", c.config.Family.Spec().Name, c.config.Lambda, c.flags)
+			flags := fmt.Sprintf("--family %s --lambda %g --tol 1e-12 --backend go --json %s", c.config.Family.Name(), c.config.Lambda, c.flags)
 			peak, messages, err := peakOf(t, env, append([]string{"fit", data, "--formula", c.config.Formula, "-o", saved}, strings.Fields(flags)...)...)
 			if err != nil || peak > limit {
 				t.Fatalf("a peak of %.0f MB (%v): %s", peak/1e6, err, messages)

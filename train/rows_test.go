@@ -161,7 +161,7 @@ func TestAMeanOutsideItsRangeIsAGap(t *testing.T) {
 		low, high := score.Interval(m, fresh.X[0], 0.999)
 		if math.IsNaN(linear[0]) || !math.IsNaN(linear[1]) || !strings.Contains(notes, "1 row") || !errors.Is(m.Check(fresh.X[1]), model.ErrOutOfRange) {
 			t.Errorf("%s: %v: %s", f.Name(), linear, notes)
-		} else if !f.Spec().Support.Contains(low) || !f.Spec().Support.Contains(high) {
+		} else if !f.Likelihood().Response.Support.Contains(low) || !f.Likelihood().Response.Support.Contains(high) {
 			t.Errorf("%s: the interval is %g to %g", f.Name(), low, high)
 		}
 	}

@@ -24,7 +24,7 @@ func (j *job) trainByMinibatch(ctx context.Context, p *optimum.Problem) (solve.R
 	if err != nil {
 		return exact, err
 	}
-	coef, epochs, err := minibatch.Train(ctx, p, head.Head{Family: j.Family}, starts[0], minibatch.Options{Epochs: j.MaxIter, Seed: j.Seed})
+	coef, epochs, err := minibatch.Train(ctx, p, j.data.Resident, head.Head{Family: j.Family}, starts[0], minibatch.Options{Epochs: j.MaxIter, Seed: j.Seed})
 	if err != nil {
 		return exact, err
 	}
@@ -33,7 +33,7 @@ func (j *job) trainByMinibatch(ctx context.Context, p *optimum.Problem) (solve.R
 		err = setting.Errorf("%w: sgd took some row's mean out of its range; use {Config.Solver auto}", ErrNotConverged)
 	}
 	j.excess = max(0, value-exact.Objective) / max(math.Abs(exact.Objective), math.SmallestNonzeroFloat64)
-	j.data.Notes = append(j.data.Notes, fmt.Sprintf("sgd is not exact: after %d epochs its objective is %.8g, and the optimum is %.8g, "+
+	j.notes = append(j.notes, fmt.Sprintf("sgd is not exact: after %d epochs its objective is %.8g, and the optimum is %.8g, "+
 		"a relative excess of %.1e; the default solver gives the optimum", epochs, value, exact.Objective, j.excess))
-	return solve.Result{Coef: coef, Evaluated: coef, Objective: value, Iterations: epochs}, err
+	return solve.Result{Coef: coef, Evaluated: coef, Objective: value, Penalty: p.Penalty.Value(coef), Iterations: epochs}, err
 }

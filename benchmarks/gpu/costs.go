@@ -14,7 +14,7 @@ import (
 	"github.com/glmx/glmx/table"
 )
 
-// A passCost is the time of a gradient over rows of one shape, in the terms of [backend.Job].
+// A passCost is the time of a gradient over rows of one shape, in the terms of [cost.Rows].
 type passCost struct {
 	Rows    int     `json:"rows"`
 	Dense   int     `json:"dense"`
@@ -24,7 +24,7 @@ type passCost struct {
 	Seconds float64 `json:"seconds"`
 }
 
-// costs measures what [backend.Choose] estimates. Each shape makes one term of its formula the largest.
+// costs measures what package cost estimates. Each shape makes one term of its formula the largest.
 func costs(ctx context.Context) (measurement, error) {
 	start := time.Now()
 	b, err := backend.Open(*kind)
@@ -65,18 +65,18 @@ func timePass(ctx context.Context, c passCost) (passCost, error) {
 		for i := range y { // With the loss of the other shapes, their cost can be subtracted.
 			y[i] = min(y[i], 1)
 		}
-		source, spec.Family, spec.Target = columns, family.Logistic().Spec(), "y"
+		source, spec.Likelihood, spec.Target = columns, family.Logistic().Likelihood(), "y"
 	case c.Outputs > 1:
-		source, spec.Family = simulate.Spec{Rows: c.Rows, Columns: c.Dense, Family: "multinomial", Classes: c.Outputs}.Slices(), family.Multinomial().Spec()
+		source, spec.Likelihood = simulate.Spec{Rows: c.Rows, Columns: c.Dense, Family: "multinomial", Classes: c.Outputs}.Slices(), family.Multinomial().Likelihood()
 	default:
-		source, spec.Family = simulate.Spec{Rows: c.Rows, Columns: c.Dense}.Slices(), family.Logistic().Spec()
+		source, spec.Likelihood = simulate.Spec{Rows: c.Rows, Columns: c.Dense}.Slices(), family.Logistic().Likelihood()
 	}
 	data, err := load.Read(ctx, source, spec)
 	if err != nil {
 		return c, err
 	}
 	defer data.Free()
-	c.Outputs = data.Rows.Outputs
+	c.Outputs = data.Rows.Params.Outputs
 	coef, grad := make([]float64, c.Outputs*data.Rows.X.Columns), make([]float64, c.Outputs*data.Rows.X.Columns)
 	for j := range coef {
 		coef[j] = 0.01 * math.Sin(float64(j))

@@ -118,7 +118,7 @@ func warm(ctx context.Context) (measurement, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := load.Read(ctx, rows, load.Spec{Family: family.Logistic().Spec(), Backend: *kind, InMemory: "this benchmark"})
+	data, err := load.Read(ctx, rows, load.Spec{Likelihood: family.Logistic().Likelihood(), Backend: *kind, InMemory: "this benchmark"})
 	if err != nil {
 		return nil, err
 	}

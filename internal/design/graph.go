@@ -1,6 +1,8 @@
 package design
 
 import (
+	"slices"
+
 	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/gomlx/core/autodiff"
@@ -150,13 +152,13 @@ func (n Nodes) Eta(coef []*graph.Node) *graph.Node {
 	return graph.Add(eta, graph.Transpose(sums, 0, 1))
 }
 
-// Gradient differentiates a value that depends on coef through eta, as [Nodes.Eta] returned it. In a
-// sorted block, autodiff gives the slope in eta, and the table's gradient is X's indexed part times that.
-func (n Nodes) Gradient(value, eta *graph.Node, coef []*graph.Node) []*graph.Node {
+// Gradient differentiates a value that depends on coef through eta, as [Nodes.Eta] returned it, and on the scalars. In
+// a sorted block, autodiff gives the slope in eta, and the table's gradient is X's indexed part times that.
+func (n Nodes) Gradient(value, eta *graph.Node, coef, scalars []*graph.Node) []*graph.Node {
 	if n.byColumn == nil {
-		return autodiff.Gradient(value, coef...)
+		return autodiff.Gradient(value, slices.Concat(coef, scalars)...)
 	}
-	gradients := autodiff.Gradient(value, coef[0], eta)
+	gradients := autodiff.Gradient(value, append([]*graph.Node{coef[0], eta}, scalars...)...)
 	slope := graph.Transpose(gradients[1], 0, 1)
 	table := sumByGroup(n.byColumn, func(entry *graph.Node) *graph.Node {
 		row := graph.Div(entry, graph.Scalar(entry.Graph(), entry.DType(), n.shape.Width))
@@ -169,5 +171,6 @@ func (n Nodes) Gradient(value, eta *graph.Node, coef []*graph.Node) []*graph.Nod
 		return graph.Mul(graph.Gather(slope, row), graph.Gather(graph.Reshape(n.value, -1, 1), entry))
 	})
 	spare := graph.Zeros(table.Graph(), shapes.Make(table.DType(), 1, table.Shape().Dim(1)))
-	return []*graph.Node{gradients[0], graph.Concatenate([]*graph.Node{table, spare}, 0)}
+	gradients[1] = graph.Concatenate([]*graph.Node{table, spare}, 0)
+	return gradients
 }

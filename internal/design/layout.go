@@ -52,52 +52,41 @@ func (m *Layout) Numbers() float64 {
 	return float64(m.Rows) * (float64(m.Shape.Dense) + m.Indexed)
 }
 
-// Reach estimates how far a step in the coefficients moves eta in the row that it moves most.
-// The step holds one run of Columns values for each output.
-func (m *Layout) Reach(step []float64) float64 {
-	reach := 0.0
-	for ; len(step) > 0; step = step[m.Columns:] {
-		dense, indexed, next := 0.0, 0.0, 0
-		for j, extent := range m.Extent {
-			square := (step[j] * extent) * (step[j] * extent)
-			if next < len(m.DenseColumns) && m.DenseColumns[next] == j {
-				dense, next = dense+square, next+1
-			} else {
-				indexed = max(indexed, square)
-			}
+// EtaChange estimates how far a step in one predictor's coefficients moves eta in the row that it moves most.
+func (m *Layout) EtaChange(step []float64) float64 {
+	dense, indexed, next := 0.0, 0.0, 0
+	for j, extent := range m.Extent {
+		square := (step[j] * extent) * (step[j] * extent)
+		if next < len(m.DenseColumns) && m.DenseColumns[next] == j {
+			dense, next = dense+square, next+1
+		} else {
+			indexed = max(indexed, square)
 		}
-		reach = max(reach, math.Sqrt(dense+indexed))
 	}
-	return reach
+	return math.Sqrt(dense + indexed)
 }
 
-// ReachBound is never below the true reach, and usually far above [Layout.Reach].
-func (m *Layout) ReachBound(step []float64) float64 {
-	bound := 0.0
-	for ; len(step) > 0; step = step[m.Columns:] {
-		dense, indexed, largest, next := 0.0, 0.0, 0.0, 0
-		for j, extent := range m.Extent {
-			move := math.Abs(step[j]) * extent
-			if next < len(m.DenseColumns) && m.DenseColumns[next] == j {
-				dense, next = dense+move, next+1
-			} else {
-				indexed, largest = indexed+move, max(largest, move)
-			}
+// EtaChangeBound is never below the true change, and usually far above [Layout.EtaChange].
+func (m *Layout) EtaChangeBound(step []float64) float64 {
+	dense, indexed, largest, next := 0.0, 0.0, 0.0, 0
+	for j, extent := range m.Extent {
+		move := math.Abs(step[j]) * extent
+		if next < len(m.DenseColumns) && m.DenseColumns[next] == j {
+			dense, next = dense+move, next+1
+		} else {
+			indexed, largest = indexed+move, max(largest, move)
 		}
-		if !m.Shape.Ragged {
-			indexed = min(indexed, float64(m.Shape.Width)*largest)
-		}
-		bound = max(bound, dense+indexed)
 	}
-	return bound
+	if !m.Shape.Ragged {
+		indexed = min(indexed, float64(m.Shape.Width)*largest)
+	}
+	return dense + indexed
 }
 
-// Unshift turns coefficients of the stored columns into those of the data's own, in place.
+// Unshift turns one predictor's coefficients of the stored columns into those of the data's own, in place.
 func (m *Layout) Unshift(coef []float64) {
-	for ; m.Intercept && len(coef) > 0; coef = coef[m.Columns:] {
-		for j, shift := range m.Shift {
-			coef[0] -= shift * coef[j]
-		}
+	for j := 0; m.Intercept && j < m.Columns; j++ {
+		coef[0] -= m.Shift[j] * coef[j]
 	}
 }
 
@@ -116,37 +105,4 @@ func (m *Layout) HasRareRows() bool {
 		}
 	}
 	return false
-}
-
-// Pack lays out coef, which has one run of Columns values for each output, as [Shape.CoefDims] says.
-func (m *Layout) Pack(coef []float64) (parts [][]float64) {
-	outputs := len(coef) / m.Columns
-	parts = [][]float64{make([]float64, outputs*m.Shape.Dense)}
-	if m.Shape.Width > 0 {
-		parts = append(parts, make([]float64, (m.Columns+1)*outputs))
-	}
-	m.eachPacked(outputs, func(part, at, j int) { parts[part][at] = coef[j] })
-	return parts
-}
-
-// Unpack is the reverse of Pack, for a gradient, from the parts laid end to end.
-func (m *Layout) Unpack(grad, packed []float64) {
-	outputs := len(grad) / m.Columns
-	m.eachPacked(outputs, func(part, at, j int) { grad[j] = packed[part*outputs*m.Shape.Dense+at] })
-}
-
-// eachPacked gives each coefficient's part and place. The table's rows for dense columns are unused.
-func (m *Layout) eachPacked(outputs int, visit func(part, at, j int)) {
-	for k := range outputs {
-		for j, place := 0, 0; m.Shape.Width > 0 && j < m.Columns; j++ {
-			if place < len(m.DenseColumns) && m.DenseColumns[place] == j {
-				place++
-			} else {
-				visit(1, j*outputs+k, k*m.Columns+j)
-			}
-		}
-		for place, j := range m.DenseColumns {
-			visit(0, k*m.Shape.Dense+place, k*m.Columns+j)
-		}
-	}
 }

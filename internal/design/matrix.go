@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/parallel"
 )
 
@@ -65,11 +66,9 @@ func BlockRows(b *backend.Backend, rows, dense, indexed, outputs int) int {
 		blocks := (periods + most - 1) / most
 		return (periods + blocks - 1) / blocks * ThinPeriod
 	}
-	// Xᵀr should find in cache what Xβ has just loaded. XLA's calls cost more, so its blocks fit
-	// L3, and the Go backend's intermediate results fit L2.
-	most := 500_000 / numbers
+	most := cost.BlockNumbers / numbers
 	if b.Kind == backend.Go {
-		most = min(most, 4096)
+		most = min(most, cost.GoBlockRows)
 	}
 	most = max(most, min(256, 4_000_000/numbers), 32)
 	blocks := (rows + most - 1) / most

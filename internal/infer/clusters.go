@@ -14,8 +14,8 @@ import (
 // covariance of each odd set of ways, crossed, and subtracts that of each even one. U is a root of the
 // inverse information.
 func (f *Fit) clustered(ctx context.Context, u linalg.Matrix) (Root, error) {
-	size, sets := len(f.Free), uint(1)<<len(f.Data.Clusters)
-	root := Root{Subtracted: size * min(1, len(f.Data.Clusters)-1)}
+	size, sets := len(f.Free), uint(1)<<len(f.summary.Clusters)
+	root := Root{Subtracted: size * min(1, len(f.summary.Clusters)-1)}
 	root.Matrix = linalg.New(size, size+root.Subtracted)
 	for side := range root.Cols / max(size, 1) {
 		meat := linalg.New(size, size)
@@ -37,15 +37,15 @@ func (f *Fit) clustered(ctx context.Context, u linalg.Matrix) (Root, error) {
 
 // addClusterMeat adds the squares of the scores of the G groups of a set of ways, times G/(G-1).
 func (f *Fit) addClusterMeat(ctx context.Context, meat linalg.Matrix, set uint) error {
-	q, most := tally.ClusterScores{Coef: f.At}, 1.0
-	for way, cluster := range f.Data.Clusters {
+	q, most := tally.ClusterScores{Coef: f.at()}, 1.0
+	for way, cluster := range f.summary.Clusters {
 		if set>>way&1 == 1 {
 			q.Ways, most = append(q.Ways, way), most*float64(cluster.Count)
 		}
 	}
 	const copies, perGroup = 3, 100 // The bytes are for a map's entry.
-	room := min(f.X.Memory.Room(), memory.Available()/4, 2e9)
-	q.Shares = int(math.Ceil(min(most, float64(f.Data.Count.Used)) * (copies*8*float64(f.Size()) + perGroup) / max(room, memory.Negligible)))
+	room := min(f.Room(), memory.Available()/4, 2e9)
+	q.Shares = int(math.Ceil(min(most, float64(f.summary.Rows.Used)) * (copies*8*float64(f.Size()) + perGroup) / max(room, memory.Negligible)))
 	squares, groups := linalg.New(meat.Rows, meat.Cols), 0.0
 	for q.Share = range q.Shares {
 		scores, err := f.ClusterScores(ctx, q, f.Free)

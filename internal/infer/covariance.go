@@ -43,9 +43,9 @@ func CheckRoom(p *optimum.Problem, kind string, ways int) error {
 	return p.CheckMatrix(len(p.Free), copies, "computing standard errors", remedy)
 }
 
-// CovarianceRoot returns that of the free coefficients, as stored.
-func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (Root, error) {
-	information, err := f.Information(ctx, f.At)
+// covarianceRoot returns that of the free coefficients, as stored.
+func (f *Fit) covarianceRoot(ctx context.Context, kind string) (Root, error) {
+	information, err := f.Information(ctx, f.at())
 	if err != nil {
 		return Root{}, err
 	}
@@ -58,7 +58,7 @@ func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (Root, error) {
 	case err != nil:
 		return Root{}, err
 	case kind == Model:
-		return scaled(Root{Matrix: u}, f.Dispersion/f.Total), nil
+		return scaled(Root{Matrix: u}, f.dispersion/f.Total), nil
 	case kind == Cluster:
 		return f.clustered(ctx, u)
 	}
@@ -68,7 +68,7 @@ func (f *Fit) CovarianceRoot(ctx context.Context, kind string) (Root, error) {
 	}
 	root, err := sandwich(ctx, u, meat)
 	if kind == HC1 {
-		return scaled(Root{Matrix: root}, f.Observations/f.DFResidual()/f.Total), err
+		return scaled(Root{Matrix: root}, f.Observations/f.dfResidual()/f.Total), err
 	}
 	return scaled(Root{Matrix: root}, 1/f.Total), err
 }
@@ -99,9 +99,9 @@ func sandwich(ctx context.Context, u, meat linalg.Matrix) (root linalg.Matrix, e
 }
 
 func (f *Fit) rowMeat(ctx context.Context, jackknife bool) (meat linalg.Matrix, err error) {
-	scores := tally.Weights{Kind: tally.Scores, Coef: f.At}
+	scores := tally.Weights{Kind: tally.Scores, Coef: f.at()}
 	if jackknife {
-		if scores.Root, err = f.LeverageRoot(ctx, f.At); err != nil {
+		if scores.Root, err = f.LeverageRoot(ctx, f.at()); err != nil {
 			return meat, err
 		}
 	}
@@ -112,10 +112,10 @@ func (f *Fit) rowMeat(ctx context.Context, jackknife bool) (meat linalg.Matrix, 
 // data's own units. Only an intercept differs.
 func (f *Fit) contrast(a int) []float64 {
 	weights, j := make([]float64, f.Size()), f.Free[a]
-	if weights[j] = 1; f.X.Intercept && j%f.X.Columns == 0 {
+	if weights[j] = 1; f.Params.IsIntercept(j) {
 		linalg.Axpy(weights[j:], -1, f.X.Shift)
 	}
-	return f.Pick(weights)
+	return linalg.Pick(weights, f.Free)
 }
 
 // alongRoot returns Rᵀ·weights, whose squared norm is the variance of that sum of coefficients.
@@ -129,10 +129,10 @@ func alongRoot(root linalg.Matrix, weights []float64) []float64 {
 	return sum
 }
 
-// Unshift turns a covariance root into that of the coefficients in the data's own units, in place.
-func (f *Fit) Unshift(root linalg.Matrix) {
+// unshift turns a covariance root into that of the coefficients in the data's own units, in place.
+func (f *Fit) unshift(root linalg.Matrix) {
 	for a, j := range f.Free {
-		if f.X.Intercept && j%f.X.Columns == 0 {
+		if f.Params.IsIntercept(j) {
 			copy(root.Row(a), alongRoot(root, f.contrast(a)))
 		}
 	}

@@ -4,117 +4,75 @@ import (
 	"context"
 	"math"
 
-	"github.com/glmx/glmx/internal/load"
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
+	"github.com/glmx/glmx/model"
 )
 
 // A Fit is a problem at its optimum.
 type Fit struct {
 	*optimum.Problem
-	Data *load.Data
-	At   []float64 // The coefficients, as stored.
+	Solution  solve.Result
+	Penalised bool
+	Nuisance  int // Parameters that were estimated, and are now held.
 
-	Deviance   float64
-	Dispersion float64
+	deviance, dispersion float64
+	summary              *model.Summary
 }
 
-// DFResidual is the residual degrees of freedom.
-func (f *Fit) DFResidual() float64 { return f.Observations - float64(len(f.Free)) }
+// at is where the statistics are taken: the point that passed the test, as stored.
+func (f *Fit) at() []float64 { return f.Solution.Evaluated }
 
-// ExpectStatistics says that the likelihood, and perhaps the dispersion, will soon be wanted.
-func (f *Fit) ExpectStatistics(dispersion bool) {
-	if q, _ := f.likelihood(); q != nil {
-		f.Expect(*q)
-	}
-	if dispersion && f.Family.Dispersion {
-		f.Expect(tally.Pearson{Coef: f.At})
-	}
-}
+func (f *Fit) dfResidual() float64 { return f.Observations - float64(len(f.Free)) }
 
-// EstimateDispersion sets the dispersion: 1, or Pearson's statistic over its degrees of freedom.
-func (f *Fit) EstimateDispersion(ctx context.Context) error {
-	if f.Dispersion = 1; !f.Family.Dispersion {
+// estimateDispersion sets it: to 1, or to Pearson's statistic over its degrees of freedom.
+func (f *Fit) estimateDispersion(ctx context.Context) error {
+	if f.dispersion = 1; !f.Likelihood.Dispersion {
+		return nil
+	} else if f.dispersion = math.NaN(); f.Penalised || f.dfResidual() <= 0 {
 		return nil
 	}
-	sums, err := f.Pearson(ctx, tally.Pearson{Coef: f.At})
-	if f.Family.Custom { // Its curvature may be zero or negative in a row, so only the sums compare.
+	sums, err := f.Pearson(ctx, tally.Pearson{Coef: f.at()})
+	if !f.Likelihood.LinearInY { // A row's curvature may be zero or negative, so only the sums compare.
 		sums.Statistic = sums.Squares / sums.Curvature * f.Total
 	}
-	if f.Dispersion = math.NaN(); f.DFResidual() > 0 {
-		f.Dispersion = sums.Statistic / f.DFResidual()
-	}
+	f.dispersion = sums.Statistic / f.dfResidual()
 	return err
 }
 
-// LogLikelihood follows R's conventions. It is NaN for a family that has none.
-func (f *Fit) LogLikelihood(ctx context.Context) (float64, error) {
-	q, known := f.likelihood()
-	if q == nil {
-		return known, nil
+// logLikelihood follows R's conventions, and is NaN if there is none. It says what it will ask the rows, and returns a function that does.
+func (f *Fit) logLikelihood() func(context.Context) (float64, error) {
+	density, q := f.Likelihood.Density, tally.LogDensity{Dispersion: 1}
+	if density == nil {
+		return func(context.Context) (float64, error) { return math.NaN(), nil }
+	} else if density.Dispersion != nil {
+		q.Dispersion = density.Dispersion(f.deviance, f.Totals.Totals)
 	}
-	sum, err := f.Likelihood(ctx, *q)
-	return sum + known, err
-}
-
-// likelihood splits the log-likelihood into what the rows must be asked, if anything, and the rest.
-func (f *Fit) likelihood() (*tally.Likelihood, float64) {
-	r, dispersion := f.Data.Model.Response, 1.0
-	switch {
-	case f.Family.LogDensity == nil:
-		return nil, math.NaN()
-	case f.Family.Multiclass || f.Family.Binary && r.Value == nil && r.Weights == "" && r.ClassWeights == nil:
-		return nil, -f.Deviance / 2
-	case f.Family.Binary:
-		return &tally.Likelihood{Coef: f.At}, 0
-	case f.Family.Precision:
-		dispersion = f.Deviance / f.Observations
-	case f.Family.Dispersion:
-		dispersion = f.Deviance / f.Total
+	rest := -f.deviance / (2 * q.Dispersion)
+	if density.Round != nil && f.HasFractions {
+		q.Coef, rest = f.at(), 0
 	}
-	return &tally.Likelihood{Dispersion: dispersion}, -f.Deviance / (2 * dispersion)
+	f.Expect(q)
+	return func(ctx context.Context) (float64, error) {
+		sum, err := f.LogDensity(ctx, q)
+		return sum + rest, err
+	}
 }
 
 // Diagnostics are those of R's residuals, hatvalues and cooks.distance. A row that was not fitted has NaN.
 type Diagnostics struct{ Deviance, Pearson, Leverage, Cook []float64 }
 
-// Diagnose describes each row, or one copy of it if it has a frequency. The rows must be in memory.
+// Diagnose describes each row, once the fit has been summarized.
 func (f *Fit) Diagnose(ctx context.Context) (*Diagnostics, error) {
-	rows := f.Resident
-	slopes, curvatures, err := rows.SlopesAndCurvatures(ctx, f.At)
+	root, err := f.LeverageRoot(ctx, f.at())
 	if err != nil {
 		return nil, err
 	}
-	losses, err := rows.ByRow(ctx, f.At, objective.Loss, 0)
-	if err != nil {
-		return nil, err
+	r, err := f.Residuals(ctx, f.at(), root)
+	cook := make([]float64, len(r.Leverage))
+	for i, leverage := range r.Leverage {
+		cook[i] = r.Pearson[i] * r.Pearson[i] * leverage / ((1 - leverage) * (1 - leverage) * f.dispersion * float64(len(f.Free)))
 	}
-	eta, err := rows.Eta(ctx, f.At)
-	if err != nil {
-		return nil, err
-	}
-	d := &Diagnostics{Deviance: losses[0], Pearson: slopes, Cook: curvatures}
-	root, err := f.LeverageRoot(ctx, f.At)
-	if err != nil {
-		return nil, err
-	}
-	if d.Leverage, err = rows.Leverage(ctx, f.At, root); err != nil {
-		return nil, err
-	}
-	for i, w := range rows.Weight {
-		if w == 0 {
-			d.Deviance[i], d.Pearson[i], d.Leverage[i], d.Cook[i] = math.NaN(), math.NaN(), math.NaN(), math.NaN()
-			continue
-		}
-		times, sign := rows.Frequency(i), rows.Y[i]-f.Family.Link.Mean(eta[0][i])
-		pearson, leverage := 0.0, d.Leverage[i]/times
-		if slopes[i] != 0 {
-			pearson = math.Copysign(slopes[i]/math.Sqrt(curvatures[i]*times), sign)
-		}
-		d.Deviance[i] = math.Copysign(math.Sqrt(max(0, 2*losses[0][i]/times)), sign)
-		d.Pearson[i], d.Leverage[i] = pearson, leverage
-		d.Cook[i] = pearson * pearson * leverage / ((1 - leverage) * (1 - leverage) * f.Dispersion * float64(len(f.Free)))
-	}
-	return d, nil
+	return &Diagnostics{r.Deviance, r.Pearson, r.Leverage, cook}, err
 }

@@ -6,27 +6,30 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/param"
 	"github.com/glmx/glmx/internal/solve"
-	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/model/term"
 )
 
-// TestTerms adds to a summary a test of dropping each term that no other holds: by refitting, as R's
-// drop1 does, or by Wald's test if there is a robust root. Whole is the problem before aliased columns
-// were set aside, since without a term they may be aliased no longer.
-func (f *Fit) TestTerms(ctx context.Context, s *model.Summary, whole *optimum.Problem, robust *Root) error {
-	end := 0
-	if f.X.Intercept {
-		end++
+// testTerms adds to the summary a test of dropping each of the tested terms: by refitting, as R's drop1 does, or
+// by Wald's test if the errors are robust.
+func (f *Fit) testTerms(ctx context.Context, terms []term.Term, tested func(term int) bool, root *Root) error {
+	if tested == nil {
+		return nil
 	}
-	for t, term := range f.Data.Model.Terms {
-		first := end
-		if end += term.Width(); !f.Data.Model.Sparse && !f.Data.Formula.Droppable(t) {
+	s, whole := f.summary, optimum.NewProblem(f.Set, false) // Without a term, a column may be aliased no longer.
+	whole.Exact = f.Exact
+	for t, blocks := range f.Params.Terms(terms) {
+		if !tested(t) {
 			continue
 		}
-		smaller := whole.Without(func(j int) bool { return j%f.X.Columns >= first && j%f.X.Columns < end })
+		smaller := whole.Without(func(j int) bool {
+			return slices.ContainsFunc(blocks, func(b param.Block) bool { return j >= b.From && j < b.To })
+		})
 		if len(whole.Free) > len(f.Free) {
 			aliased, err := smaller.Aliased(ctx)
 			if err != nil {
@@ -41,13 +44,13 @@ func (f *Fit) TestTerms(ctx context.Context, s *model.Summary, whole *optimum.Pr
 			test model.Test
 			err  error
 		)
-		if robust != nil {
-			test, err = f.waldAgainst(ctx, smaller, ReferenceOf(s), *robust)
+		if root != nil && IsRobust(s.Vcov) {
+			test, err = f.waldAgainst(ctx, smaller, ReferenceOf(s), *root)
 		} else {
 			test, err = f.refitAgainst(ctx, smaller, ReferenceOf(s))
 		}
 		_, singular := errors.AsType[*SingularError](err)
-		switch test.Name = term.Label(); {
+		switch test.Name = terms[t].Label(); {
 		case singular:
 			s.Notes = append(s.Notes, fmt.Sprintf("for %s %v", words.Quote(test.Name), err))
 		case err != nil:
@@ -65,8 +68,8 @@ func (f *Fit) refitAgainst(ctx context.Context, smaller *optimum.Problem, refere
 		return model.Test{}, err
 	}
 	rise, err := f.rise(ctx, result)
-	if f.Family.Dispersion {
-		rise /= f.Deviance / f.DFResidual()
+	if f.Likelihood.Dispersion { // Here R takes the mean deviance for it.
+		rise /= f.deviance / f.dfResidual()
 	}
 	if Number(rise) == nil {
 		return model.Test{Statistic: rise}, err
@@ -79,12 +82,12 @@ func (f *Fit) refitAgainst(ctx context.Context, smaller *optimum.Problem, refere
 func (f *Fit) waldAgainst(ctx context.Context, smaller *optimum.Problem, reference Reference, root Root) (model.Test, error) {
 	var dropped []int // By place among the free.
 	for a, j := range f.Free {
-		if _, kept := slices.BinarySearch(smaller.Free, j); !kept {
+		if !smaller.IsFree(j) {
 			dropped = append(dropped, a)
 		}
 	}
-	columns := tally.ColumnsOf(f.X, f.Free)
-	revived := slices.DeleteFunc(tally.ColumnsOf(f.X, smaller.Free), func(j int) bool {
+	columns := f.Params.ColumnsOf(f.Free)
+	revived := slices.DeleteFunc(f.Params.ColumnsOf(smaller.Free), func(j int) bool {
 		_, had := slices.BinarySearch(columns, j)
 		return had
 	})
@@ -94,18 +97,14 @@ func (f *Fit) waldAgainst(ctx context.Context, smaller *optimum.Problem, referen
 		if err != nil {
 			return model.Test{}, err
 		}
-		for class := range len(f.Free) / len(columns) {
+		for predictor, _ := f.Params.Locate(f.Free[0]); predictor < f.Params.Outputs; predictor++ {
 			for k := range revived {
-				along := make([]float64, len(dropped))
-				for d, a := range dropped {
-					if a/len(columns) == class {
-						along[d] = *fits.At(k, a%len(columns))
-					}
-				}
-				span = append(span, along)
+				whole := make([]float64, f.Size())
+				linalg.Place(f.Params.Of(whole, predictor), columns, fits.Row(k))
+				span = append(span, linalg.Pick(linalg.Pick(whole, f.Free), dropped))
 			}
 		}
 	}
-	own, estimates := root.Pick(f.Pick(f.At), dropped)
+	own, estimates := root.Pick(linalg.Pick(f.at(), f.Free), dropped)
 	return reference.TestWithin(ctx, own, estimates, span)
 }

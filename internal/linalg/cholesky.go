@@ -11,6 +11,8 @@ type Cholesky struct {
 	// Weak lists the columns that earlier ones nearly determine. The factor treats them as
 	// independent of all later ones, which keeps it positive definite.
 	Weak []int
+	// Indefinite says that some of them are so because H curves downwards, by more than rounding explains.
+	Indefinite bool
 
 	l        Matrix    // L in the lower triangle; above the diagonal, still H.
 	diagonal []float64 // The diagonal of H.
@@ -46,7 +48,7 @@ func (c *Cholesky) restore() {
 func (c *Cholesky) factor(ctx context.Context, floor func(j int) float64) error {
 	const panel = 48
 	l, n := c.l, c.l.Rows
-	c.Weak = nil
+	c.Weak, c.Indefinite = nil, false
 	corner := New(min(n, panel), min(n, panel))
 	inverse := make([]float64, n) // Of each pivot; zero for a weak column.
 	for first := 0; first < n; first += panel {
@@ -65,12 +67,13 @@ func (c *Cholesky) factor(ctx context.Context, floor func(j int) float64) error 
 			i := first + j
 			Axpy(l.Row(i)[first:], -1, corner.Row(j)[:j+1])
 			row := eliminate(i, j)
-			if pivot := row[j] - Dot(row[:j], row); pivot > floor(i) && pivot > 0 {
+			pivot := row[j] - Dot(row[:j], row)
+			if pivot > floor(i) && pivot > 0 {
 				row[j] = math.Sqrt(pivot)
 				inverse[i] = 1 / row[j]
 				continue
 			}
-			c.Weak = append(c.Weak, i)
+			c.Weak, c.Indefinite = append(c.Weak, i), c.Indefinite || pivot < -1e-3*math.Abs(c.diagonal[i])
 			if row[j] = math.Sqrt(math.Abs(c.diagonal[i])); !(row[j] > 0) {
 				row[j] = 1
 			}

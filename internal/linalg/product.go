@@ -18,6 +18,22 @@ func Dot(a, b []float64) float64 { return floats.Dot(a, b[:len(a)]) }
 // Difference returns a - b, in new memory.
 func Difference(a, b []float64) []float64 { return floats.SubTo(make([]float64, len(a)), a, b) }
 
+// Pick returns the entries of x at the given indices.
+func Pick(x []float64, indices []int) []float64 {
+	picked := make([]float64, len(indices))
+	for a, j := range indices {
+		picked[a] = x[j]
+	}
+	return picked
+}
+
+// Place is the reverse of Pick.
+func Place(x []float64, indices []int, values []float64) {
+	for a, j := range indices {
+		x[j] = values[a]
+	}
+}
+
 // Axpy adds alpha·x to the start of dst.
 func Axpy(dst []float64, alpha float64, x []float64) {
 	if dst = dst[:len(x)]; !haveTile || len(x) < 2*Strip {

@@ -7,18 +7,19 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/tally"
 )
 
 // job is the size of the fit, as far as it is known.
-func (l *loader) job() backend.Job {
-	job := backend.Job{
-		Work: l.Work, Rows: float64(cmp.Or(l.First+l.Rows, l.Header.Rows)), Dense: float64(l.places),
-		Indexed: float64(l.indexed) + l.Header.Sparse, Outputs: float64(l.outputs()),
-	}
-	if l.Family.Multiclass && job.Outputs == 1 {
-		job.Outputs = 5 // The classes are not known until they are read.
+func (l *loader) job() cost.Job {
+	job := cost.Job{Work: l.Work, Rows: cost.Rows{
+		Count: float64(cmp.Or(l.First+l.Rows, l.Header.Rows)), Dense: float64(l.places),
+		Indexed: float64(l.indexed) + l.Header.Sparse, Predictors: float64(l.outputs()),
+	}}
+	if l.Likelihood.ForClasses != nil && job.Predictors == 1 {
+		job.Predictors = 5 // The classes are not known until they are read.
 	}
 	return job
 }
@@ -56,13 +57,13 @@ func (l *loader) keepStreamOffGPU() error {
 
 // A standby is what it takes to move a fit from a GPU that was chosen for it to the CPU.
 type standby struct {
-	job     backend.Job
+	job     cost.Job
 	tallest func(*backend.Backend) int // The most rows in a block there.
 }
 
 // hold makes the rows in memory the data's. A GPU that was chosen must first agree with the CPU.
-func (l *loader) hold(ctx context.Context, d *Data, part *tally.Part) error {
-	if d.resident, part.OwnsX = part, false; l.choseGPU() {
+func (l *loader) hold(ctx context.Context, d *Data, part *tally.Resident) error {
+	if d.Resident = part; l.choseGPU() {
 		workspace, outputs, indexed := l.budget.workspace(l.residentRows()), l.outputs(), l.job().Indexed
 		d.standby = &standby{l.job(), func(b *backend.Backend) int {
 			return rowsWithin(workspace, objective.WorkspaceBytes(b, outputs, indexed))
@@ -103,21 +104,20 @@ func (d *Data) noteGPUFailure(cause error) {
 }
 
 func (d *Data) moveToCPU(ctx context.Context) error {
-	old, s := d.resident, d.standby
+	old, s := d.Resident, d.standby
 	choice, err := backend.ChooseCPU(s.job)
 	if d.standby, d.Rows = nil, nil; err != nil {
 		return err
 	}
 	old.Free()
-	if err := old.X.MoveTo(ctx, choice.Backend, old.Outputs, s.tallest(choice.Backend)); err != nil {
+	if err := old.X.MoveTo(ctx, choice.Backend, old.Params.Outputs, s.tallest(choice.Backend)); err != nil {
 		return err
 	}
-	rows := finished{old.Rows, old.Freq, old.Trials, old.Clusters}
-	part, err := rows.part(ctx, old.X, old.Family, old.Outputs, old.Meter)
+	part, err := tally.NewResident(ctx, old.X, old.Likelihood, old.Labels, old.Meter)
 	if err != nil {
 		return err
 	}
-	d.resident, d.Backend, d.Advice = part, choice.Name(), choice.Advice
+	d.Resident, d.Backend, d.Advice = part, choice.Name(), choice.Advice
 	d.Rows, err = tally.InMemory(ctx, part)
 	return err
 }

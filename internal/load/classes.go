@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
@@ -77,7 +78,7 @@ func (l *loader) checkClasses(classes []string, counts map[string]int) error {
 		}
 	}
 	switch {
-	case l.Family.Binary && len(classes) != 2:
+	case (l.Likelihood.Response.Kind == likelihood.Binary) && len(classes) != 2:
 		return setting.Errorf("%s: column %s has %d classes (%s), and a binomial model takes two; keep two with {Config.Classes} NEG,POS, "+
 			"set one against the rest with {Config.Positive}, give {Config.Trials} for counts, or choose another {Config.Family}, such as multinomial",
 			l.Header.Name, words.Quote(label), len(classes), words.List(classes, 10))

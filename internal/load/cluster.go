@@ -9,11 +9,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/reduce"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/watch"
@@ -31,7 +34,7 @@ type Cluster interface {
 // A request is what a worker needs for one pass. It asks for a survey, or else has questions.
 type request struct {
 	Plan  []byte // In JSON, which unlike gob writes equal values alike.
-	Batch tally.Batch
+	Batch []tally.Question
 }
 
 type plan struct {
@@ -57,7 +60,7 @@ type remote struct {
 	meter   *objective.Meter
 }
 
-func (r *remote) run(ctx context.Context, p plan, batch tally.Batch) (*Reply, error) {
+func (r *remote) run(ctx context.Context, p plan, batch []tally.Question) (*Reply, error) {
 	text, err := json.Marshal(p)
 	if err != nil {
 		return nil, err
@@ -80,11 +83,8 @@ func (r *remote) run(ctx context.Context, p plan, batch tally.Batch) (*Reply, er
 	return reply, nil
 }
 
-// Cost is that of decoding a file.
-func (r *remote) Cost() float64 { return 20 * float64(r.numbers) }
-
 // Ask also learns, the first time, the size of each column.
-func (r *remote) Ask(ctx context.Context, batch tally.Batch) ([]tally.Answer, error) {
+func (r *remote) Ask(ctx context.Context, batch ...tally.Question) ([]reduce.Answer, error) {
 	reply, err := r.run(ctx, r.plan, batch)
 	if err != nil {
 		return nil, err
@@ -97,8 +97,8 @@ func (r *remote) Ask(ctx context.Context, batch tally.Batch) ([]tally.Answer, er
 }
 
 func (l *loader) readCluster(ctx context.Context, d *Data, cluster Cluster) error {
-	f := l.Family
-	if f.Custom {
+	f := l.Likelihood
+	if !slices.Contains(family.Names(), f.Name) {
 		return errors.New("a cluster's workers know only the built-in families; fit a custom one on one machine, which streams")
 	} else if l.InMemory != "" {
 		return setting.Errorf("%s needs all the rows in memory, so it does not run on a cluster", l.InMemory)
@@ -112,7 +112,7 @@ func (l *loader) readCluster(ctx context.Context, d *Data, cluster Cluster) erro
 		if p.Inquiry = &q; drawn == nil {
 			p.SampleRows = l.sampleRows(32e6)
 		}
-		reply, err := r.run(ctx, p, tally.Batch{})
+		reply, err := r.run(ctx, p, nil)
 		if err != nil {
 			return nil, err
 		} else if drawn == nil {
@@ -126,14 +126,15 @@ func (l *loader) readCluster(ctx context.Context, d *Data, cluster Cluster) erro
 	sample, err := l.loadSample(ctx, drawn, how, 0) // It chooses the shifts for all.
 	if err != nil {                                 // A worker can say where the fault is.
 		how.Shifts, r.plan.Settled = make([]float64, l.places), how
-		_, located := r.run(ctx, r.plan, tally.Batch{})
+		_, located := r.run(ctx, r.plan, nil)
 		return cmp.Or(located, err)
 	} else if sample == nil {
 		return fmt.Errorf("%s gave no sample, since its files differ too much in their rows for each byte; write them alike", l.Header.Name)
 	}
 	sample.X.Memory = memory.Limit{}
+	d.sample = sample
 	r.x, r.plan.Settled, r.plan.Measure = sample.X.Layout, how, true
-	d.Rows, err = tally.Afar(ctx, r, &r.x, l.family, l.outputs(), sample, l.meter)
+	d.Rows, err = tally.OutOfCore(ctx, r, cost.FromSource(float64(r.numbers)), &r.x, l.fitted(), sample, l.meter)
 	d.Backend = r.backend
 	return err
 }

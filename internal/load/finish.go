@@ -26,7 +26,7 @@ type finished struct {
 }
 
 // finish completes the scanned rows by a settled model. It returns them in memory, or else as a stream.
-func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tally.Part, far *stream, err error) {
+func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tally.Resident, far *stream, err error) {
 	l.model = s.How.Model
 	if err := l.makeRoomForModel(); err != nil {
 		return nil, nil, err
@@ -62,12 +62,12 @@ func (l *loader) finish(ctx context.Context, d *Data, s *settled) (resident *tal
 			return err
 		}
 		x.Memory = l.spare()
-		objective.Precompile(l.backend, l.family, x.Shape, l.outputs(), rows.Offset != nil)
-		if resident, err = rows.part(ctx, x, l.family, l.outputs(), l.meter); err != nil {
+		objective.Precompile(l.backend, l.fitted(), x.Shape, rows.Offset != nil)
+		if resident, err = rows.part(ctx, x, l.fitted(), l.meter); err != nil {
 			x.Free()
 			return err
 		}
-		resident.OwnsX, l.shifts, l.builder = true, l.builder.Shifts(), nil
+		l.shifts, l.builder = l.builder.Shifts(), nil
 		return nil
 	})
 	return resident, nil, err
@@ -161,5 +161,5 @@ func (l *loader) checkMagnitudes(d *Data) error {
 		return nil
 	}
 	return fmt.Errorf("%s: column %s varies by more than %g or less than %g; rescale it",
-		l.Header.Name, words.Quote(d.ColumnNames()[j]), maxMagnitude, 1/maxMagnitude)
+		l.Header.Name, words.Quote(append([]string{""}, d.Model.ColumnNames()...)[j+len(d.Model.ColumnNames())+1-d.Rows.X.Columns]), maxMagnitude, 1/maxMagnitude)
 }

@@ -3,26 +3,11 @@ package load
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
+
+	sampling "github.com/glmx/glmx/internal/sample"
 
 	"github.com/glmx/glmx/internal/words"
 )
-
-// Strata returns the rows that have weight, shuffled, and grouped by class if there are classes.
-func Strata(y, weight []float64, classes int, seed uint64) [][]int {
-	strata := make([][]int, max(1, classes))
-	for i, w := range weight {
-		if w > 0 {
-			class := max(0, min(int(y[i]), len(strata)-1))
-			strata[class] = append(strata[class], i)
-		}
-	}
-	rng := rand.New(rand.NewPCG(seed, 0))
-	for _, rows := range strata {
-		rng.Shuffle(len(rows), func(a, b int) { rows[a], rows[b] = rows[b], rows[a] })
-	}
-	return strata
-}
 
 // holdOut moves a stratified share of the rows, which are all in hand, from Weight to held.
 func (l *loader) holdOut(w *window) error {
@@ -31,7 +16,7 @@ func (l *loader) holdOut(w *window) error {
 	}
 	w.held = make([]float64, len(w.Weight))
 	used := w.Count.Used
-	for _, rows := range Strata(w.Y, w.Weight, len(w.classes), l.Seed) {
+	for _, rows := range sampling.Strata(w.Y, w.Weight, len(w.classes), l.Seed) {
 		for _, i := range rows[:max(0, min(int(math.Round(l.Holdout*float64(len(rows)))), len(rows)-1))] {
 			w.held[i], w.Weight[i] = w.Weight[i], 0
 			w.Count.Used--

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/model/term"
 	"github.com/glmx/glmx/table"
 )
@@ -36,13 +36,13 @@ type Labels struct {
 type Labeller struct {
 	columns       *Columns
 	model         *model.Model
-	family        family.Spec
+	family        *likelihood.Likelihood
 	inputs        []*table.Values
 	weights, freq *table.Values
 }
 
 // NewLabeller asks columns for what m.Response names. Text has the classes read as text.
-func NewLabeller(columns *Columns, m *model.Model, f family.Spec, text bool) (l *Labeller, err error) {
+func NewLabeller(columns *Columns, m *model.Model, f *likelihood.Likelihood, text bool) (l *Labeller, err error) {
 	l = &Labeller{columns: columns, model: m, family: f, inputs: make([]*table.Values, len(m.Response.Columns))}
 	for i, name := range m.Response.Columns {
 		if l.inputs[i], err = columns.Keep(name, text); err != nil {
@@ -221,9 +221,9 @@ func (l *Labeller) codeNumbers(labels *Labels) error {
 		if math.IsNaN(y) || math.IsInf(y, 0) {
 			return fmt.Errorf("%s: the response %s is %g; correct or remove the row", l.columns.Locate(i), words.Quote(r.Label), y)
 		}
-		if !l.family.Support.Contains(y) {
+		if !l.family.Response.Support.Contains(y) {
 			return setting.Errorf("%s: the response %s is %g, and the %s family takes values %v; correct the row or choose another {Config.Family}",
-				l.columns.Locate(i), words.Quote(r.Label), y, l.family.Name, l.family.Support)
+				l.columns.Locate(i), words.Quote(r.Label), y, l.family.Name, l.family.Response.Support)
 		}
 		labels.Y[i] = y
 	}

@@ -14,18 +14,19 @@ import (
 	"time"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 )
 
 // A Spec says how to read a table. The fields that train.Config also has are described there.
 type Spec struct {
-	Family family.Spec `json:"-"`
+	Likelihood *likelihood.Likelihood `json:"-"`
 
 	Formula, Target, Positive                           string
 	Features, Categorical, Classes, Clusters            []string
@@ -40,8 +41,8 @@ type Spec struct {
 	CheckLevels bool           // Nothing holds the coefficients of separated levels.
 	InMemory    setting.Phrase // What needs all the rows in memory, if anything does.
 
-	Backend string       // Empty to choose.
-	Work    backend.Work // For choosing one.
+	Backend string    // Empty to choose.
+	Work    cost.Work // For choosing one.
 	// Progress is told the rows read so far, and an estimate of all.
 	Progress func(rows, expected int) `json:"-"`
 }
@@ -63,30 +64,28 @@ type Data struct {
 	ReadAt  time.Time // When the columns had been read.
 
 	stream   *stream
-	resident *tally.Part // Its X is the data's own.
-	standby  *standby    // Nil unless the rows are on a GPU that was chosen for them.
+	sample   *tally.Resident
+	Resident *tally.Resident // Its X is the data's own.
+	standby  *standby        // Nil unless the rows are on a GPU that was chosen for them.
 }
 
 // Free releases the rows.
 func (d *Data) Free() {
 	d.Rows.Free()
 	d.stream.free()
-	if d.resident != nil {
-		d.resident.Free()
-		d.resident.X.Free()
+	freeAll(d.Resident)
+	freeAll(d.sample)
+}
+
+func freeAll(p *tally.Resident) {
+	if p != nil {
+		p.Free()
+		p.X.Free()
 	}
 }
 
 func (d *Data) note(format string, args ...any) {
 	d.Notes = append(d.Notes, fmt.Sprintf(format, args...))
-}
-
-// ColumnNames names the columns of X.
-func (d *Data) ColumnNames() []string {
-	if d.Model.NoIntercept {
-		return d.Model.ColumnNames()
-	}
-	return append([]string{model.InterceptName}, d.Model.ColumnNames()...)
 }
 
 // Read loads a table. The caller frees the data.
@@ -117,7 +116,7 @@ func Read(ctx context.Context, source table.Source, spec Spec) (*Data, error) {
 		d.Free()
 		return nil, err
 	}
-	if q, inputs := d.plainColumns(); len(inputs) > 0 {
+	if q, inputs := d.PlainColumns(); len(inputs) > 0 {
 		d.Rows.Expect(q)
 	}
 	return d, nil
@@ -147,11 +146,11 @@ func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) err
 	settled.Shifts = stream.shifts
 	l.sampler.limit(l.sampleRows(l.budget.sampleBytes())) // It was drawn before the classes and levels were known.
 	sample, err := l.loadSample(ctx, l.sampler.sample, settled, stream.x.Shape.Rows)
-	if sample != nil {
+	if d.sample = sample; sample != nil {
 		sample.X.Memory = stream.x.Memory
 	}
 	if err == nil {
-		d.Rows, err = tally.Afar(ctx, stream, &stream.x.Layout, l.family, l.outputs(), sample, l.meter)
+		d.Rows, err = tally.OutOfCore(ctx, stream, cost.FromSpill(float64(stream.x.Shape.Dense)+stream.x.Indexed), &stream.x.Layout, l.fitted(), sample, l.meter)
 	}
 	return err
 }

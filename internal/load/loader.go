@@ -6,10 +6,10 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
 )
 
@@ -17,9 +17,8 @@ import (
 type loader struct {
 	Spec
 	*Columns
-	given  Spec         // Before the plan respelt it.
-	family *family.Spec // With a theta to start from.
-	meter  *objective.Meter
+	given Spec // Before the plan respelt it.
+	meter *objective.Meter
 
 	// The plan.
 	model           *model.Model
@@ -59,10 +58,9 @@ type loader struct {
 
 func newLoader(header *table.Header, spec Spec, meter *objective.Meter) (*loader, error) {
 	l := &loader{
-		Spec: spec, given: spec, family: new(spec.Family), meter: meter, Columns: &Columns{Header: header}, inputOf: map[inputKey]*input{}, factorOf: map[int]*input{},
-		model: &model.Model{Family: spec.Family.Name, Link: spec.Family.Link, Power: spec.Family.Power, Theta: spec.Family.Theta, Side: spec.Family.Side()},
+		Spec: spec, given: spec, meter: meter, Columns: &Columns{Header: header}, inputOf: map[inputKey]*input{}, factorOf: map[int]*input{},
+		model: &model.Model{Family: spec.Likelihood.Name, Link: spec.Likelihood.Link, Power: spec.Likelihood.Power, Theta: spec.Likelihood.Theta, Side: spec.Likelihood.Side},
 	}
-	l.family.Theta = cmp.Or(l.family.Theta, 1)
 	if header.Sparse > 0 {
 		l.InMemory = cmp.Or(l.InMemory, "a fit to sparse rows")
 	}
@@ -78,7 +76,7 @@ func (l *loader) free() {
 }
 
 func (l *loader) outputs() int {
-	if l.Family.Multiclass {
+	if l.Likelihood.Response.Kind == likelihood.Class {
 		return max(len(l.model.Classes), len(l.Classes), 1)
 	}
 	return 1
@@ -91,3 +89,5 @@ func (l *loader) residentRows() int {
 	}
 	return l.Rows
 }
+
+func (l *loader) fitted() *likelihood.Likelihood { return l.Likelihood.Of(l.model.Classes) }

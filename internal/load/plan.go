@@ -7,6 +7,7 @@ import (
 
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -170,11 +171,11 @@ func (l *loader) planResponse() (err error) {
 		r.Trials = l.rebind(f.Plain(l.Trials).Value, inputOf)
 	}
 	_, plain := f.Response.Column()
-	classes := plain && r.Trials == nil && (l.Family.Binary || l.Family.Multiclass)
+	classes := plain && r.Trials == nil && ((l.Likelihood.Response.Kind == likelihood.Binary) || (l.Likelihood.Response.Kind == likelihood.Class))
 	switch {
-	case r.Trials != nil && !l.Family.Binary:
-		return setting.Errorf("trials are for the binomial families, not %s; for a rate use {Config.Exposure}", l.Family.Name)
-	case !classes && (l.Classes != nil || l.Positive != "" || l.Family.Multiclass):
+	case r.Trials != nil && !(l.Likelihood.Response.Kind == likelihood.Binary):
+		return setting.Errorf("trials are for the binomial families, not %s; for a rate use {Config.Exposure}", l.Likelihood.Name)
+	case !classes && (l.Classes != nil || l.Positive != "" || (l.Likelihood.Response.Kind == likelihood.Class)):
 		return errors.New("classes need a binomial or multinomial family, and a response that is one column with no trials")
 	case classes:
 		r.Value = nil
@@ -183,6 +184,6 @@ func (l *loader) planResponse() (err error) {
 	text := classes && (l.isText(r.Columns[0]) || slices.Contains(l.Categorical, r.Columns[0]) ||
 		isWord(l.Positive) || slices.ContainsFunc(l.Classes, isWord))
 	l.response = *r
-	l.labeller, err = NewLabeller(l.Columns, l.model, l.Family, text)
+	l.labeller, err = NewLabeller(l.Columns, l.model, l.Likelihood, text)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
@@ -117,7 +118,7 @@ func (l *loader) planOffsets() error {
 	if l.Exposure != "" {
 		f.Offsets = append(f.Offsets, formula.Variable{Label: l.Exposure, Value: term.Expr{Op: "log", Args: []term.Expr{f.Plain(l.Exposure).Value}}})
 	}
-	if len(f.Offsets) > 0 && l.Family.Multiclass {
+	if len(f.Offsets) > 0 && (l.Likelihood.Response.Kind == likelihood.Class) {
 		return errors.New("an offset would move every class alike, so a multinomial model takes none")
 	}
 	for _, offset := range f.Offsets {

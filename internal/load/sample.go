@@ -3,6 +3,8 @@ package load
 import (
 	"context"
 
+	sampling "github.com/glmx/glmx/internal/sample"
+
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/table"
 )
@@ -42,7 +44,7 @@ func (s *sampler) tap(chunk *table.Chunk, requests int) (*table.Chunk, func()) {
 	var rows []int
 	more := &sample{Rate: s.rate, Columns: make([]table.Series, requests)}
 	for i := range chunk.Rows {
-		if luck := tally.Luck(s.origin + chunk.First + i); luck < s.rate {
+		if luck := sampling.Number(s.origin + chunk.First + i); luck < s.rate {
 			rows, more.Luck = append(rows, i), append(more.Luck, luck)
 		}
 	}
@@ -84,7 +86,7 @@ func (s *sample) add(more *sample) {
 
 // limit thins the sample until it has not many more than so many rows.
 func (s *sample) limit(rows int) {
-	for len(s.Luck) > rows*3/2+2*tally.Neighbours {
+	for len(s.Luck) > rows*3/2+2*sampling.Neighbours {
 		s.thin(s.Rate / 2)
 	}
 }
@@ -111,7 +113,7 @@ func lucky[T any](s *sample, values []T) []T {
 }
 
 // loadSample finishes a sample as its table's rows are. It is nil if it has no rows.
-func (l *loader) loadSample(ctx context.Context, s *sample, how *settled, height int) (*tally.Part, error) {
+func (l *loader) loadSample(ctx context.Context, s *sample, how *settled, height int) (*tally.Resident, error) {
 	if len(s.Luck) == 0 {
 		return nil, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/setting"
@@ -44,7 +45,7 @@ func (l *loader) start() error {
 	if l.InMemory == "" {
 		l.Query.ChunkRows = int(min(l.budget.readerBytes()/l.chunkRowBytes(), 1<<40))
 	}
-	if l.watch = watch.New(l.Header.Files...); !l.Family.Multiclass {
+	if l.watch = watch.New(l.Header.Files...); !(l.Likelihood.Response.Kind == likelihood.Class) {
 		l.precompile(1)
 	}
 	if streams {
@@ -65,7 +66,7 @@ func (l *loader) mustSpill(rows int) bool {
 
 func (l *loader) precompile(outputs int) {
 	if l.indexed == 0 && l.Header.Sparse == 0 {
-		objective.Precompile(l.backend, l.family, l.builder.Shape(), outputs, len(l.model.Offsets) > 0)
+		objective.Precompile(l.backend, l.Likelihood.Of(make([]string, outputs)), l.builder.Shape(), len(l.model.Offsets) > 0)
 	}
 }
 
@@ -118,7 +119,7 @@ func (l *loader) scan(ctx context.Context, reader table.Reader) error {
 
 // visit copies a chunk's plain numeric columns into the blocks, and keeps the others.
 func (l *loader) visit(ctx context.Context, chunk *table.Chunk) (func() error, error) {
-	if chunk.First == 0 && l.Family.Multiclass {
+	if chunk.First == 0 && (l.Likelihood.Response.Kind == likelihood.Class) {
 		l.guessClasses(chunk)
 	}
 	chunk, keepSample := l.sampler.tap(chunk, len(l.Query.Columns))

@@ -31,7 +31,7 @@ func (l *loader) separateLevels(ctx context.Context, d *Data, s *survey, how lab
 				if class, _ := classOf(response); l.model.Classes != nil {
 					y = float64(class)
 				}
-				if response != mixed && l.Family.Runaway(y) != 0 {
+				if response != mixed && l.Likelihood.Runaway(y) != 0 {
 					names = append(names, name)
 				}
 			}
@@ -91,7 +91,7 @@ func (c *cells) name(row int) string {
 }
 
 func (l *loader) surveyCells(w *window) []map[string]string {
-	if !l.CheckLevels || l.Family.Runaway(0) == 0 && l.Family.Runaway(1) == 0 {
+	if !l.CheckLevels || l.Likelihood.Runaway(0) == 0 && l.Likelihood.Runaway(1) == 0 {
 		return nil
 	}
 	byTerm := make([]map[string]string, len(l.formula.Terms))

@@ -11,6 +11,7 @@ import (
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/reduce"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model/family"
@@ -29,7 +30,7 @@ type Reply struct {
 	Survey  *survey
 	Sample  *sample
 	Stats   []design.Stats
-	Answers []tally.Answer
+	Answers []reduce.Answer
 }
 
 // Add returns the reply for the shards of both. It reuses their memory.
@@ -60,7 +61,7 @@ func (r *Reply) Add(more *Reply) *Reply {
 	for j, stats := range more.Stats {
 		r.Stats[j].Add(stats)
 	}
-	r.Backend, r.Answers = cmp.Or(r.Backend, more.Backend), tally.Merge(r.Answers, more.Answers)
+	r.Backend, r.Answers = cmp.Or(r.Backend, more.Backend), reduce.Merge(r.Answers, more.Answers)
 	return r
 }
 
@@ -102,15 +103,15 @@ func (r *Reply) serve(ctx context.Context, encoded []byte, part table.Part) erro
 	if err != nil {
 		return err
 	}
-	defer resident.Free()
+	defer freeAll(resident)
 	defer stream.free()
 	var x *design.Layout
 	if resident != nil {
 		x, resident.First = &resident.X.Layout, l.sampler.origin
-		r.Answers, err = q.Batch.Answer(ctx, resident)
+		r.Answers, err = reduce.Over(ctx, q.Batch, 1, 1, func(_, _ int, use func(*tally.Resident) error) error { return use(resident) })
 	} else {
 		x = &stream.x.Layout
-		r.Answers, err = stream.Ask(ctx, q.Batch)
+		r.Answers, err = stream.Ask(ctx, q.Batch...)
 	}
 	if p.Measure {
 		r.Stats = x.Stats()
@@ -129,7 +130,7 @@ func (r *Reply) scan(ctx context.Context, p plan, part table.Part) (*loader, err
 		return nil, err
 	}
 	defer reader.Close()
-	p.Spec.Family, p.Spec.Work.Passes, p.Spec.Work.Streams = f.Spec(), 2, true
+	p.Spec.Likelihood, p.Spec.Work.Passes, p.Spec.Work.Streams = f.Likelihood(), 2, true
 	l, err := newLoader(reader.Header(), p.Spec, new(objective.Meter))
 	if err != nil {
 		return nil, err

@@ -3,14 +3,15 @@ package load
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
-	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/reduce"
 	"github.com/glmx/glmx/internal/spill"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/watch"
-	"github.com/glmx/glmx/model/family"
 )
 
 // A stream is finished rows on the disk. It implements [tally.Far].
@@ -22,7 +23,7 @@ type stream struct {
 	shifts   []float64
 	watch    watch.Files
 
-	family  *family.Spec
+	family  *likelihood.Likelihood
 	outputs int
 	meter   *objective.Meter
 	rows    int    // In a window.
@@ -39,22 +40,18 @@ func (f *finished) vectors() [5]*[]float64 {
 	return [5]*[]float64{&f.Y, &f.Weight, &f.Offset, &f.freq, &f.trials}
 }
 
-func (f *finished) part(ctx context.Context, x *design.Matrix, spec *family.Spec, outputs int, meter *objective.Meter) (*tally.Part, error) {
-	o, err := objective.New(ctx, x, spec, outputs, f.Rows, meter)
-	if err != nil {
-		return nil, err
-	}
-	return &tally.Part{Objective: o, Freq: f.freq, Trials: f.trials, Clusters: f.clusters}, nil
+func (f *finished) part(ctx context.Context, x *design.Matrix, spec *likelihood.Likelihood, meter *objective.Meter) (*tally.Resident, error) {
+	return tally.NewResident(ctx, x, spec, tally.Labels{Rows: f.Rows, Freq: f.freq, Trials: f.trials, Clusters: f.clusters}, meter)
 }
 
 func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts []int) (_ *stream, err error) {
-	s, rows := &stream{watch: l.watch, family: l.family, outputs: l.outputs(), meter: l.meter}, l.First+l.Rows
+	s, rows := &stream{watch: l.watch, family: l.fitted(), outputs: l.outputs(), meter: l.meter}, l.First+l.Rows
 	if s.file, err = spill.Create(); err != nil {
 		return nil, err
 	}
 	l.meter.Passes.Add(1) // The scan.
 	height := l.finalHeight()
-	objective.Precompile(l.backend, l.family, l.builder.Shape().On(l.backend, height), l.outputs(), len(l.model.Offsets) > 0)
+	objective.Precompile(l.backend, l.fitted(), l.builder.Shape().On(l.backend, height), len(l.model.Offsets) > 0)
 	known := make([][]int32, len(l.clusters))
 	s.clusters = make([]*spill.Array[int32], len(l.clusters))
 	err = l.eachWindow(ctx, how.How, func(w *window) error {
@@ -110,36 +107,27 @@ func (s *stream) free() {
 	}
 }
 
-// Cost is that of copying from the system's cache.
-func (s *stream) Cost() float64 { return 0.25 * (8*float64(s.x.Shape.Dense) + 8*s.x.Indexed + 16) }
-
-// Ask has a few windows under way at once, so that some are read while others are computed on.
-func (s *stream) Ask(ctx context.Context, batch tally.Batch) (all []tally.Answer, err error) {
-	if batch.NeedsX() {
+func (s *stream) Ask(ctx context.Context, batch ...tally.Question) ([]reduce.Answer, error) {
+	needsX, lanes := slices.ContainsFunc(batch, tally.NeedsX), len(s.slots)
+	if needsX {
 		s.meter.Passes.Add(1)
 	}
-	sums := make([][]tally.Answer, len(s.slots))
-	if batch.IsLarge() {
-		sums = sums[:1]
+	if slices.ContainsFunc(batch, tally.IsLarge) {
+		lanes = 1
 	}
-	err = parallel.Each(ctx, len(sums), (s.x.Rows+s.rows-1)/s.rows, func(lane, k int) error {
-		part, err := s.read(ctx, &s.slots[lane], k*s.rows, batch.NeedsX())
+	all, err := reduce.Over(ctx, batch, (s.x.Rows+s.rows-1)/s.rows, lanes, func(lane, k int, use func(*tally.Resident) error) error {
+		part, err := s.read(ctx, &s.slots[lane], k*s.rows, needsX)
 		if err != nil {
 			return err
 		}
 		defer part.Free()
-		answers, err := batch.Answer(ctx, part)
-		sums[lane] = tally.Merge(sums[lane], answers)
-		return err
+		return use(part)
 	})
-	for _, sum := range sums {
-		all = tally.Merge(all, sum)
-	}
 	return all, cmp.Or(err, s.watch.Check())
 }
 
 // read returns the window that starts at the given row.
-func (s *stream) read(ctx context.Context, slot *slot, first int, withX bool) (*tally.Part, error) {
+func (s *stream) read(ctx context.Context, slot *slot, first int, withX bool) (*tally.Resident, error) {
 	rows := min(s.rows, s.x.Rows-first)
 	x, err := slot.Read(ctx, first, rows, withX)
 	for i, values := range slot.vectors() {
@@ -153,7 +141,7 @@ func (s *stream) read(ctx context.Context, slot *slot, first int, withX bool) (*
 	if err != nil {
 		return nil, err
 	}
-	part, err := slot.part(ctx, x, s.family, s.outputs, s.meter)
+	part, err := slot.part(ctx, x, s.family, s.meter)
 	if err == nil {
 		part.First, part.Partial = first, true
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/term"
@@ -151,11 +152,11 @@ func (l *loader) readClasses(w *window, labeller *Labeller, how labelling) error
 // hasFractions reports whether a binomial response is a proportion, and not two classes that are
 // named by numbers. Its range is checked later, with the row at hand.
 func (l *loader) hasFractions(w *window, response []float64) bool {
-	if !l.Family.Binary || !l.Family.Dispersion && l.Weights == "" {
+	if !(l.Likelihood.Response.Kind == likelihood.Binary) || !l.Likelihood.Dispersion && l.Weights == "" {
 		return false
 	}
 	for i, y := range response {
-		if w.Weight[i] > 0 && !w.Gap[i] && y != math.Trunc(y) && (l.Family.Dispersion || y > 0 && y < 1) {
+		if w.Weight[i] > 0 && !w.Gap[i] && y != math.Trunc(y) && (l.Likelihood.Dispersion || y > 0 && y < 1) {
 			return true
 		}
 	}

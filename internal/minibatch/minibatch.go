@@ -19,6 +19,7 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model/head"
 )
 
@@ -37,6 +38,7 @@ type Options struct {
 // A run trains offsets from the start, in units that move eta alike for every free coefficient.
 type run struct {
 	*optimum.Problem
+	Resident    *tally.Resident
 	head        head.Head
 	start, unit []float64
 	width       int
@@ -45,20 +47,21 @@ type run struct {
 var variableNames = []string{"dense", "table"}
 
 // Train returns the coefficients where it stopped, which no test has found optimal, and the epochs it took.
-func Train(ctx context.Context, p *optimum.Problem, h head.Head, start []float64, options Options) ([]float64, int, error) {
-	engine, err := engineFor(p.Resident.X.Backend)
+// Batches are drawn from anywhere, so it needs the problem's rows themselves.
+func Train(ctx context.Context, p *optimum.Problem, resident *tally.Resident, h head.Head, start []float64, options Options) ([]float64, int, error) {
+	engine, err := engineFor(resident.X.Backend)
 	if err != nil {
 		return nil, 0, err
 	}
-	r := &run{Problem: p, head: h, start: start, unit: make([]float64, p.Size()), width: p.Resident.X.BatchWidth()}
+	r := &run{Problem: p, Resident: resident, head: h, start: start, unit: make([]float64, p.Size()), width: resident.X.BatchWidth()}
 	for _, j := range p.Free {
-		if column := j % p.X.Columns; p.X.Extent[column] > 0 {
+		if column := p.Params.Column(j); p.X.Extent[column] > 0 {
 			spread := math.Sqrt(p.X.MeanSquare[column])
 			r.unit[j] = p.Unit() / max(spread, p.X.Extent[column]/10) // A rare column must not leap.
 		}
 	}
 	var rows []int
-	for i, w := range p.Resident.Weight {
+	for i, w := range resident.Weight {
 		if w > 0 {
 			rows = append(rows, i)
 		}
@@ -122,15 +125,12 @@ func (r *run) batch(rows []int, all float64) mltrain.Batch {
 
 // model returns eta and the penalty.
 func (r *run) model(scope *ml.Scope, inputs []*graph.Node) []*graph.Node {
-	g, ridge := inputs[0].Graph(), r.Ridge
-	if ridge == nil {
-		ridge = make([]float64, r.Size())
-	}
+	g, ridge := inputs[0].Graph(), r.Penalty.OrZeros(r.Size()).Ridge
 	var coef []*graph.Node
 	penalty := graph.ScalarZero(g, dtypes.Float64)
-	for part, dims := range r.X.Shape.CoefDims(r.Outputs) {
+	for part, dims := range r.X.Shape.CoefDims(r.Params.Outputs) {
 		packed := func(values []float64) *tensors.Tensor {
-			return tensors.FromFlatDataAndDimensions(r.X.Pack(values)[part], dims...)
+			return tensors.FromFlatDataAndDimensions(r.Params.Pack(values)[part], dims...)
 		}
 		moved := scope.VariableWithValue(variableNames[part], packed(make([]float64, r.Size()))).NodeValue(g)
 		coef = append(coef, graph.Add(graph.ConstTensor(g, packed(r.start)), graph.Mul(moved, graph.ConstTensor(g, packed(r.unit)))))
@@ -148,7 +148,7 @@ func (r *run) loss(labels, predictions []*graph.Node) *graph.Node {
 
 func (r *run) coefficients(store *ml.Store) ([]float64, error) {
 	var packed []float64
-	for part := range r.X.Shape.CoefDims(r.Outputs) {
+	for part := range r.X.Shape.CoefDims(r.Params.Outputs) {
 		value, err := store.RootScope().GetVariable(variableNames[part]).Value()
 		if err == nil {
 			err = tensors.ConstFlatData(value, func(flat []float64) { packed = append(packed, flat...) })
@@ -157,8 +157,7 @@ func (r *run) coefficients(store *ml.Store) ([]float64, error) {
 			return nil, err
 		}
 	}
-	coef := make([]float64, r.Size())
-	r.X.Unpack(coef, packed)
+	coef := r.Params.Unpack(packed)
 	for j, moved := range coef {
 		coef[j] = r.start[j] + moved*r.unit[j]
 	}

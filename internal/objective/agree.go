@@ -9,6 +9,7 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/param"
 )
 
 // AgreesWithCPU returns a [backend.Fault] unless the device gives the loss and the gradient of one block
@@ -34,7 +35,7 @@ func (o *Objective) AgreesWithCPU(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	x, err := o.X.TakeOn(ctx, taken, cpu, o.Outputs)
+	x, err := o.X.TakeOn(ctx, taken, cpu, o.outputs)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (o *Objective) AgreesWithCPU(ctx context.Context) error {
 }
 
 func (o *Objective) passOn(ctx context.Context, x *design.Matrix, rows Rows, coef []float64) ([]float64, error) {
-	other, err := o.OnRows(ctx, x, rows)
+	other, err := New(ctx, x, o.Likelihood, rows, new(Meter))
 	if err != nil {
 		return nil, err
 	}
@@ -65,10 +66,10 @@ func (o *Objective) passOn(ctx context.Context, x *design.Matrix, rows Rows, coe
 
 // trialPoint uses every column, and keeps eta near 1/2 or -1/2, which is in range for every built-in link.
 func (o *Objective) trialPoint() []float64 {
-	coef, entries := make([]float64, o.Size()), float64(o.shape.Dense+o.shape.Width*max(1, o.shape.Longest))
+	coef, entries := make([]float64, o.Params.Size()), float64(o.shape.Dense+o.shape.Width*max(1, o.shape.Longest))
 	for i := range coef {
-		if j := i % o.X.Columns; j == 0 && o.X.Intercept {
-			coef[i] = cmp.Or(o.Family.Side(), 1) / 2
+		if j := o.Params.Column(i); j == param.NoColumn || o.Params.IsIntercept(i) {
+			coef[i] = cmp.Or(o.Likelihood.Side, 1) / 2
 		} else if o.X.Extent[j] > 0 {
 			coef[i] = 0.4 * math.Sin(float64(i)) / entries / o.X.Extent[j]
 		}
@@ -80,11 +81,8 @@ func (o *Objective) trialPoint() []float64 {
 // on the CPU is not compared: the trial point may be out of range, as with no intercept.
 func (o *Objective) difference(want, got []float64) float64 {
 	worst, size := 0.0, 0.0
-	for i := range want {
-		unit := 1.0
-		if i > 0 {
-			unit = cmp.Or(o.X.Extent[(i-1)%o.X.Columns], 1)
-		}
+	for i, extent := range append([]float64{1}, o.Params.Spread(o.X.Extent, 1)...) {
+		unit := cmp.Or(extent, 1)
 		if !math.IsNaN(want[i]) && !math.IsInf(want[i], 0) {
 			worst, size = max(worst, math.Abs(got[i]-want[i])/unit), max(size, math.Abs(want[i])/unit)
 		}

@@ -1,6 +1,10 @@
 package objective
 
-import "github.com/glmx/glmx/internal/backend"
+import (
+	"slices"
+
+	"github.com/glmx/glmx/internal/backend"
+)
 
 // A call is a program and the arguments that all blocks share, with a copy on each device.
 type call struct {
@@ -10,22 +14,45 @@ type call struct {
 }
 
 func (o *Objective) compiled(q Quantity) (*backend.Program, error) {
-	program := o.program(o.X.Backend, o.Family, q)
+	program := o.program(o.X.Backend, q)
 	waited, err := program.Wait()
 	o.Meter.Compiling.Add(int64(waited))
 	return program, err
 }
 
-// prepare readies a call whose shared arguments are theta and then values.
-func (o *Objective) prepare(q Quantity, values [][]float64, dims [][]int) (c call, err error) {
+// An argument is one that all blocks share.
+type argument struct {
+	values []float64
+	dims   []int
+}
+
+// eachAlone makes an argument of each number.
+func eachAlone(numbers ...float64) (arguments []argument) {
+	for i := range numbers {
+		arguments = append(arguments, argument{numbers[i : i+1], []int{1, 1}})
+	}
+	return arguments
+}
+
+// packed returns the coefficients of the columns as graphs take them.
+func (o *Objective) packed(coef []float64) (arguments []argument) {
+	dims := o.shape.CoefDims(o.outputs)
+	for k, values := range o.Params.Pack(coef) {
+		arguments = append(arguments, argument{values, dims[k]})
+	}
+	return arguments
+}
+
+// prepare readies a call whose shared arguments are the scalars of coef, the likelihood's constants, and then the others.
+func (o *Objective) prepare(q Quantity, coef []float64, others ...[]argument) (c call, err error) {
 	c = call{objective: o, shared: make([][]*backend.Array[float64], min(o.X.Backend.Devices(), len(o.X.Blocks)))}
 	if c.program, err = o.compiled(q); err != nil {
 		return c, err
 	}
-	values, dims = append([][]float64{{o.Theta}}, values...), append([][]int{nil}, dims...)
+	arguments := slices.Concat(eachAlone(o.Params.Scalars(coef)...), eachAlone(o.Likelihood.Constants...), slices.Concat(others...))
 	for device := range c.shared {
-		for k := range values {
-			array, err := backend.ArrayOf(o.X.Backend, device, values[k], dims[k]...)
+		for _, a := range arguments {
+			array, err := backend.ArrayOf(o.X.Backend, device, a.values, a.dims...)
 			if err != nil {
 				c.free()
 				return c, err

@@ -11,18 +11,18 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
-	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/internal/likelihood"
 )
 
 // A Quantity is something that each row has, times its weight.
 type Quantity int
 
-// The quantities. All but Loss have a value for each output.
+// The quantities. All but Loss have a value for each predictor.
 const (
 	Loss     Quantity = iota
-	Slope             // The loss's derivative in eta.
-	Observed          // Its second derivative, in the direction of one output.
-	Expected          // The same, averaged over y: R's working weight.
+	Slope             // The loss's derivative in each.
+	Observed          // Its second derivative, in the direction of one of them.
+	Expected          // The same, averaged over y where that is known: R's working weight.
 
 	pass         // The loss and its gradient in the coefficients, summed; and eta.
 	product      // The Hessian in the coefficients, times a vector.
@@ -33,52 +33,59 @@ const (
 	quantities // How many there are.
 )
 
-// A layout determines every graph of an objective, and so is the key to the compiled ones.
-type layout struct {
-	family  string
-	shape   design.Shape
-	outputs int
-	offset  bool
-	thinned bool
+// A signature determines every graph of an objective, and so is the key to the compiled ones.
+type signature struct {
+	likelihood string
+	shape      design.Shape
+	outputs    int
+	offset     bool
+	thinned    bool
 }
 
-type programKey struct {
-	layout
-	Quantity
+// graphs builds those of one signature.
+type graphs struct {
+	signature
+	of *likelihood.Likelihood
 }
 
-func (l layout) program(b *backend.Backend, f *family.Spec, q Quantity) *backend.Program {
-	key := programKey{l, q}
+func newGraphs(l *likelihood.Likelihood, shape design.Shape, offset bool) graphs {
+	return graphs{signature{likelihood: l.Key, shape: shape, outputs: l.Outputs(), offset: offset}, l}
+}
+
+func (l graphs) program(b *backend.Backend, q Quantity) *backend.Program {
+	key := struct {
+		signature
+		Quantity
+	}{l.signature, q}
 	switch q {
 	case pass:
-		return b.Program(key, func(g *graph.Graph) []*graph.Node { return l.passGraph(g, f) })
+		return b.Program(key, l.passGraph)
 	case product:
 		key.offset = false
-		return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.productGraph(g, f)} })
+		return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.productGraph(g)} })
 	case weight:
 		return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.vector(g, "weight")} })
 	case gram:
-		key.layout = layout{shape: l.shape, thinned: l.thinned}
+		key.signature = signature{shape: l.shape, thinned: l.thinned}
 		return b.Program(key, l.gramGraph)
 	case Observed:
 		key.Quantity = Expected // One graph gives both, to save a compilation.
 	}
 	key.shape, key.offset = design.Shape{Rows: l.shape.Rows}, false
-	return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.rowGraph(g, f, key.Quantity)} })
+	return b.Program(key, func(g *graph.Graph) []*graph.Node { return []*graph.Node{l.rowGraph(g, key.Quantity)} })
 }
 
 // Programs returns, by name, every graph that a fit can run on blocks of the shape, for a check of what they compile to.
-func Programs(b *backend.Backend, f *family.Spec, shape design.Shape, outputs int, offset bool) map[string]*backend.Program {
+func Programs(b *backend.Backend, of *likelihood.Likelihood, shape design.Shape, offset bool) map[string]*backend.Program {
 	names := [quantities]string{"loss", "slope", "observed", "expected", "pass", "product", "slope squares", "weight", "gram"}
 	programs, hasGram := map[string]*backend.Program{}, hasDeviceGram(b, shape)
 	for q := range quantities {
-		l := layout{family: f.Key, shape: shape, outputs: outputs, offset: offset}
-		name := cmp.Or(names[q], fmt.Sprint("quantity ", q))
+		l, name := newGraphs(of, shape, offset), cmp.Or(names[q], fmt.Sprint("quantity ", q))
 		if hasGram || q != gram {
-			programs[name] = l.program(b, f, q)
+			programs[name] = l.program(b, q)
 		}
 		if l.thinned = true; hasGram {
-			programs[name+", thinned"] = l.program(b, f, q)
+			programs[name+", thinned"] = l.program(b, q)
 		}
 	}
 	return programs
@@ -89,7 +96,7 @@ func parameter(g *graph.Graph, name string, dims ...int) *graph.Node {
 }
 
 // vector declares a parameter with a value for each row.
-func (l layout) vector(g *graph.Graph, name string) *graph.Node {
+func (l graphs) vector(g *graph.Graph, name string) *graph.Node {
 	v := parameter(g, name, 1, l.shape.Rows)
 	if l.thinned {
 		return design.Thin(v, 1)
@@ -98,31 +105,73 @@ func (l layout) vector(g *graph.Graph, name string) *graph.Node {
 }
 
 // rows is the number of rows that a graph computes on.
-func (l layout) rows() int {
+func (l graphs) rows() int {
 	if l.thinned {
 		return l.shape.Rows / design.ThinPeriod * design.ThinRun
 	}
 	return l.shape.Rows
 }
 
-// labels are the parameters that every graph of a loss starts with.
-type labels struct{ y, weight, theta *graph.Node }
+// operands are the parameters that every graph of a loss starts with.
+type operands struct {
+	y, weight          *graph.Node
+	scalars, constants []*graph.Node
+}
 
-func (l layout) labels(g *graph.Graph) labels {
-	return labels{l.vector(g, "y"), l.vector(g, "weight"), parameter(g, "theta")}
+func (l graphs) operands(g *graph.Graph) operands {
+	return operands{l.vector(g, "y"), l.vector(g, "weight"), l.scalars(g, "scalar"), numbers(g, "constant", len(l.of.Constants))}
+}
+
+func (l graphs) scalars(g *graph.Graph, name string) []*graph.Node {
+	return numbers(g, name, len(l.of.Predictors)-l.outputs)
+}
+
+// numbers declares so many parameters of one number each.
+func numbers(g *graph.Graph, name string, count int) (each []*graph.Node) {
+	for i := range count {
+		each = append(each, parameter(g, fmt.Sprint(name, i), 1, 1))
+	}
+	return each
 }
 
 // weighted returns weight·loss. A row with no weight is masked both before and after the loss:
 // its loss may be NaN, and zero times that is NaN again, in the value and in the gradient.
-func (in labels) weighted(f *family.Spec, eta *graph.Node) *graph.Node {
+func (l graphs) weighted(in operands, eta *graph.Node) *graph.Node {
 	used := graph.IsPositive(in.weight)
 	zero := graph.ScalarZero(eta.Graph(), eta.DType())
-	masked := graph.Where(graph.BroadcastToDims(used, eta.Shape().Dimensions...), eta, zero)
-	return graph.Where(used, graph.Mul(in.weight, f.Loss(in.y, masked, in.theta)), zero)
+	mask := func(x *graph.Node) *graph.Node {
+		dims := []int{x.Shape().Dim(0), l.rows()}
+		return graph.Where(graph.BroadcastToDims(used, dims...), graph.BroadcastToDims(x, dims...), zero)
+	}
+	own := likelihood.Operands{Y: in.y, Eta: mask(eta)}
+	for _, scalar := range in.scalars {
+		own.Scalars = append(own.Scalars, mask(scalar))
+	}
+	own.Scalars = append(own.Scalars, in.constants...)
+	return graph.Where(used, graph.Mul(in.weight, l.of.Loss(own)), zero)
 }
 
-// coefficients declares the parameters that [design.Layout.Pack] fills.
-func (l layout) coefficients(g *graph.Graph) (coef []*graph.Node) {
+// byRow returns the loss, and eta and each scalar as nodes with a value for each row, to differentiate it by.
+func (l graphs) byRow(in operands, eta *graph.Node) (loss *graph.Node, predictors []*graph.Node) {
+	predictors = []*graph.Node{eta}
+	for _, scalar := range in.scalars {
+		predictors = append(predictors, graph.BroadcastToDims(scalar, 1, l.rows()))
+	}
+	in.scalars = predictors[1:]
+	return l.weighted(in, eta), predictors
+}
+
+// inner is the sum over all rows of the products of two lists.
+func inner(a, b []*graph.Node) *graph.Node {
+	sum := graph.ReduceAllSum(graph.Mul(a[0], b[0]))
+	if len(a) == 1 {
+		return sum
+	}
+	return graph.Add(sum, inner(a[1:], b[1:]))
+}
+
+// coefficients declares the parameters that [param.Map.Pack] fills.
+func (l graphs) coefficients(g *graph.Graph) (coef []*graph.Node) {
 	for i, dims := range l.shape.CoefDims(l.outputs) {
 		coef = append(coef, parameter(g, []string{"dense", "table"}[i], dims...))
 	}
@@ -138,53 +187,56 @@ func withGradient(value *graph.Node, gradients []*graph.Node) *graph.Node {
 	return graph.Concatenate(sums, 0)
 }
 
-func (l layout) passGraph(g *graph.Graph, f *family.Spec) []*graph.Node {
-	in, coef := l.labels(g), l.coefficients(g)
+func (l graphs) passGraph(g *graph.Graph) []*graph.Node {
+	in, coef := l.operands(g), l.coefficients(g)
 	x := l.shape.Parameters(g, l.thinned)
 	eta := x.Eta(coef)
 	if l.offset {
 		eta = graph.Add(eta, l.vector(g, "offset"))
 	}
-	loss := graph.ReduceAllSum(in.weighted(f, eta))
-	return []*graph.Node{withGradient(loss, x.Gradient(loss, eta, coef)), eta}
+	loss := graph.ReduceAllSum(l.weighted(in, eta))
+	return []*graph.Node{withGradient(loss, x.Gradient(loss, eta, coef, in.scalars)), eta}
 }
 
 // productGraph returns vᵀHv and Hv, for the Hessian H at a given eta.
-func (l layout) productGraph(g *graph.Graph, f *family.Spec) *graph.Node {
-	in, v := l.labels(g), l.coefficients(g)
+func (l graphs) productGraph(g *graph.Graph) *graph.Node {
+	in, v, scalarMoves := l.operands(g), l.coefficients(g), l.scalars(g, "move")
 	x := l.shape.Parameters(g, l.thinned)
-	move := x.Eta(v)
-	eta := parameter(g, "eta", l.outputs, l.rows())
-	slope := autodiff.Gradient(graph.ReduceAllSum(in.weighted(f, eta)), eta)[0]
-	change := autodiff.Gradient(graph.ReduceAllSum(graph.Mul(slope, move)), eta)[0]
-	curvature := graph.ReduceAllSum(graph.Mul(graph.StopGradient(change), move))
-	return withGradient(curvature, x.Gradient(curvature, move, v))
+	moves := append([]*graph.Node{x.Eta(v)}, scalarMoves...)
+	loss, predictors := l.byRow(in, parameter(g, "eta", l.outputs, l.rows()))
+	slopes := autodiff.Gradient(graph.ReduceAllSum(loss), predictors...)
+	changes := autodiff.Gradient(inner(slopes, moves), predictors...)
+	for k := range changes {
+		changes[k] = graph.StopGradient(changes[k])
+	}
+	curvature := inner(changes, moves)
+	return withGradient(curvature, x.Gradient(curvature, moves[0], v, scalarMoves))
 }
 
-func (l layout) rowGraph(g *graph.Graph, f *family.Spec, q Quantity) *graph.Node {
-	in := l.labels(g)
-	direction, expected := parameter(g, "direction", l.outputs, 1), parameter(g, "expected")
-	eta := parameter(g, "eta", l.outputs, l.rows())
-	if q == Expected && !f.Custom && !f.Canonical() {
-		// The curvature is linear in y, so its mean is its value at the mean of y.
-		in.y = graph.StopGradient(graph.Where(graph.IsPositive(expected), family.Mean(f.Link, eta), in.y))
+// rowGraph returns a quantity as [predictors, rows].
+func (l graphs) rowGraph(g *graph.Graph, q Quantity) *graph.Node {
+	in := l.operands(g)
+	direction := append([]*graph.Node{parameter(g, "direction", l.outputs, 1)}, l.scalars(g, "direction")...)
+	expected, eta := parameter(g, "expected"), parameter(g, "eta", l.outputs, l.rows())
+	if q == Expected && l.of.LinearInY && !l.of.Canonical {
+		in.y = graph.StopGradient(graph.Where(graph.IsPositive(expected), l.of.Mean(eta), in.y))
 	}
-	loss := in.weighted(f, eta)
+	loss, predictors := l.byRow(in, eta)
 	if q == Loss {
 		return loss
 	}
-	slope := autodiff.Gradient(graph.ReduceAllSum(loss), eta)[0]
+	slopes := autodiff.Gradient(graph.ReduceAllSum(loss), predictors...)
 	switch q {
 	case Slope:
-		return slope
+		return graph.Concatenate(slopes, 0)
 	case slopeSquares:
 		divisor := graph.Where(graph.IsPositive(in.weight), in.weight, graph.OnesLike(in.weight))
-		return graph.Einsum("kn,ln->kl", graph.Div(slope, divisor), slope)
+		return graph.Einsum("kn,ln->kl", graph.Div(slopes[0], divisor), slopes[0])
 	}
-	return autodiff.Gradient(graph.ReduceAllSum(graph.Mul(slope, direction)), eta)[0]
+	return graph.Concatenate(autodiff.Gradient(inner(slopes, direction), predictors...), 0)
 }
 
-func (l layout) gramGraph(g *graph.Graph) []*graph.Node {
+func (l graphs) gramGraph(g *graph.Graph) []*graph.Node {
 	v := graph.Abs(parameter(g, "v", 1, l.rows()))
 	x := l.shape.Parameters(g, l.thinned).Dense
 	// In batches, since one long product leaves most of a GPU idle.

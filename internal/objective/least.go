@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/backend"
-	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/internal/likelihood"
 )
 
 // A descent is the search for one response's least loss: Newton's method, within a radius.
@@ -29,9 +29,9 @@ func (d *descent) isFalling() bool { return !(math.Abs(d.slope*d.eta) <= 1e-3*(d
 
 // descents take their steps together, so that one graph serves all.
 type descents struct {
-	family  family.Spec
-	backend *backend.Backend
-	active  []*descent
+	likelihood likelihood.Likelihood
+	backend    *backend.Backend
+	active     []*descent
 }
 
 // each gives every active descent a quantity at its trial.
@@ -43,7 +43,7 @@ func (s *descents) each(ctx context.Context, q Quantity, use func(d *descent, va
 	for k, d := range s.active {
 		y[k], eta[k] = d.y, d.trial
 	}
-	values, err := OnEta(ctx, s.backend, &s.family, q, [][]float64{eta}, y, slices.Repeat([]float64{1}, len(y)))
+	values, err := OnEta(ctx, s.backend, &s.likelihood, q, [][]float64{eta}, y, slices.Repeat([]float64{1}, len(y)))
 	for k := 0; err == nil && k < len(values); k++ {
 		use(s.active[k], values[k])
 	}
@@ -91,10 +91,10 @@ func (s *descents) step(ctx context.Context) error {
 }
 
 // leastLosses returns the least loss that a row with each response can have.
-func leastLosses(ctx context.Context, f family.Spec, responses []float64) (_ []float64, err error) {
+func leastLosses(ctx context.Context, f likelihood.Likelihood, responses []float64) (_ []float64, err error) {
 	const mostSteps = 400
-	s, all := descents{family: f}, make([]*descent, len(responses))
-	s.family.Saturated = func(_, _ float64) float64 { return 0 }
+	s, all := descents{likelihood: f}, make([]*descent, len(responses))
+	s.likelihood.Saturated = func(float64) float64 { return 0 }
 	if s.backend, err = backend.Open(backend.Go); err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package objective evaluates a family's loss over a design, as graphs on a backend. Every
+// Package objective evaluates a likelihood's loss over a design, as graphs on a backend. Every
 // derivative here comes from autodiff. Its sums add up over blocks, in a fixed order.
 package objective
 
@@ -9,9 +9,10 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
-	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/internal/param"
 )
 
 // Rows are what an objective knows of each row besides X. They are only read.
@@ -27,17 +28,15 @@ type Meter struct {
 }
 
 // An Objective is the weighted sum of a loss over rows in memory. It is for one goroutine at a time.
-// Coefficients come as one run of X.Columns values for each output.
 type Objective struct {
 	Rows
-	X       *design.Matrix
-	Family  *family.Spec
-	Outputs int
-	Theta   float64 // The family's shape parameter.
-	Meter   *Meter
-	Partial bool // Its passes are not over all the data, so they are not counted.
+	X          *design.Matrix
+	Likelihood *likelihood.Likelihood
+	Params     param.Map
+	Meter      *Meter
+	Partial    bool // Its passes are not over all the data, so they are not counted.
 
-	layout
+	graphs
 	arrays   []blockArrays
 	borrowed bool // The arrays are another objective's.
 
@@ -48,30 +47,31 @@ type Objective struct {
 type blockArrays struct{ y, weight, offset *backend.Array[float64] }
 
 // Precompile starts on the graphs that any fit of blocks of this shape will need.
-func Precompile(b *backend.Backend, f *family.Spec, shape design.Shape, outputs int, offset bool) {
+func Precompile(b *backend.Backend, of *likelihood.Likelihood, shape design.Shape, offset bool) {
 	if b.Kind == backend.Go {
 		return
 	}
-	l := layout{family: f.Key, shape: shape, outputs: outputs, offset: offset}
-	curvature := Expected
-	if outputs > 1 {
+	l, curvature := newGraphs(of, shape, offset), Expected
+	if of.Coupling != nil {
 		curvature = slopeSquares
 	}
-	l.program(b, f, pass).Precompile()
-	if b.Remote() && shape.Width == 0 {
-		l.thinned = true
+	l.program(b, pass).Precompile()
+	if l.thinned = b.Remote() && shape.Width == 0; l.thinned {
 		for _, q := range []Quantity{pass, weight, gram} {
-			l.program(b, f, q).Precompile()
+			l.program(b, q).Precompile()
 		}
 	}
-	l.program(b, f, curvature).Precompile()
+	l.program(b, curvature).Precompile()
+	if of.Given != nil {
+		Precompile(b, of.Given(make([]float64, len(of.Predictors)-l.outputs)), shape, offset)
+	}
 }
 
-// New returns the objective of a family on the given rows. The caller frees it, and then x.
-func New(ctx context.Context, x *design.Matrix, f *family.Spec, outputs int, rows Rows, meter *Meter) (*Objective, error) {
+// New returns the objective of a likelihood on the given rows. The caller frees it, and then x.
+func New(ctx context.Context, x *design.Matrix, l *likelihood.Likelihood, rows Rows, meter *Meter) (*Objective, error) {
 	o := &Objective{
-		Rows: rows, X: x, Family: f, Outputs: outputs, Theta: f.Theta, Meter: meter, arrays: make([]blockArrays, len(x.Blocks)),
-		layout: layout{family: f.Key, shape: x.Shape, outputs: outputs, offset: rows.Offset != nil},
+		Rows: rows, X: x, Likelihood: l, Params: param.New(&x.Layout, l), Meter: meter,
+		graphs: newGraphs(l, x.Shape, rows.Offset != nil), arrays: make([]blockArrays, len(x.Blocks)),
 	}
 	err := parallel.Each(ctx, x.Backend.Workers, len(x.Blocks), func(_, i int) (err error) {
 		a := &o.arrays[i]
@@ -99,20 +99,6 @@ func (o *Objective) blockArray(i int, values []float64) (*backend.Array[float64]
 	return array, err
 }
 
-// With returns the same objective with other responses and weights.
-func (o *Objective) With(ctx context.Context, y, weight []float64) (*Objective, error) {
-	return o.OnRows(ctx, o.X, Rows{y, weight, o.Offset})
-}
-
-// OnRows returns the same loss on another design.
-func (o *Objective) OnRows(ctx context.Context, x *design.Matrix, rows Rows) (*Objective, error) {
-	other, err := New(ctx, x, o.Family, o.Outputs, rows, o.Meter)
-	if err == nil {
-		other.Theta, other.Partial = o.Theta, o.Partial || x != o.X
-	}
-	return other, err
-}
-
 // Thinned returns the objective on a sixteenth of the rows that needs no copy of them. It has no
 // values by row, and is only for an objective whose Gram matrix is made on the device.
 func (o *Objective) Thinned() *Objective {
@@ -135,9 +121,6 @@ func (o *Objective) SumRows(ctx context.Context, length int, add func(sum []floa
 		}
 	})
 }
-
-// Size is the number of coefficients.
-func (o *Objective) Size() int { return o.Outputs * o.X.Columns }
 
 // Free releases what the objective holds on the backend. A nil one is fine.
 func (o *Objective) Free() {
@@ -165,7 +148,7 @@ func (o *Objective) freeEta() {
 func (o *Objective) Pass(ctx context.Context, coef []float64) ([]float64, error) {
 	o.freeEta()
 	o.eta = make([]backend.Output, len(o.X.Blocks))
-	call, err := o.prepare(pass, o.X.Pack(coef), o.shape.CoefDims(o.Outputs))
+	call, err := o.prepare(pass, coef, o.packed(coef))
 	if err != nil {
 		return nil, err
 	}
@@ -191,28 +174,18 @@ func (o *Objective) Pass(ctx context.Context, coef []float64) ([]float64, error)
 	if o.etaAt = slices.Clone(coef); !o.Partial {
 		o.Meter.Passes.Add(1)
 	}
-	return o.unpack(sums), nil
-}
-
-// unpack puts the gradient that follows a value in the order of the coefficients.
-func (o *Objective) unpack(sums []float64) []float64 {
-	if o.shape.Width == 0 && len(sums) == 1+o.Size() {
-		return sums
-	}
-	unpacked := append(sums[:1:1], make([]float64, o.Size())...)
-	o.X.Unpack(unpacked[1:], sums[1:])
-	return unpacked
+	return append(sums[:1], o.Params.Unpack(sums[1:])...), nil
 }
 
 // ExpectProducts starts to compile what [Objective.HessianTimes] needs.
-func (o *Objective) ExpectProducts() { o.program(o.X.Backend, o.Family, product).Precompile() }
+func (o *Objective) ExpectProducts() { o.program(o.X.Backend, product).Precompile() }
 
 // HessianTimes multiplies v by the exact Hessian at coef, which it never forms. It costs about a pass.
 func (o *Objective) HessianTimes(ctx context.Context, coef, v []float64) ([]float64, error) {
 	if err := o.moveTo(ctx, coef); err != nil {
 		return nil, err
 	}
-	call, err := o.prepare(product, o.X.Pack(v), o.shape.CoefDims(o.Outputs))
+	call, err := o.prepare(product, coef, o.packed(v), eachAlone(o.Params.Scalars(v)...))
 	if err != nil {
 		return nil, err
 	}
@@ -230,7 +203,7 @@ func (o *Objective) HessianTimes(ctx context.Context, coef, v []float64) ([]floa
 	if !o.Partial {
 		o.Meter.Passes.Add(1)
 	}
-	return o.unpack(sums)[1:], nil
+	return o.Params.Unpack(sums[1:]), nil
 }
 
 // moveTo makes a pass unless the last was at coef.

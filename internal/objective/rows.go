@@ -7,23 +7,23 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
-	"github.com/glmx/glmx/model/family"
 )
 
 // byBlock passes use a function that computes a quantity for one block, from eta at coef.
-func (o *Objective) byBlock(ctx context.Context, coef []float64, q Quantity, output int, use func(of func(int) (backend.Output, error)) error) error {
+func (o *Objective) byBlock(ctx context.Context, coef []float64, q Quantity, predictor int, use func(of func(int) (backend.Output, error)) error) error {
 	if err := o.moveTo(ctx, coef); err != nil {
 		return err
 	}
-	direction, expected := make([]float64, o.Outputs), []float64{0}
-	direction[output] = 1
-	if q == Expected {
+	direction, expected := make([]float64, len(o.Params.Predictors)), []float64{0}
+	direction[predictor] = 1
+	if q == Expected && predictor < o.outputs { // The curvature in a scalar is not linear in y.
 		expected[0] = 1
 	}
-	call, err := o.prepare(q, [][]float64{direction, expected}, [][]int{{o.Outputs, 1}, nil})
+	call, err := o.prepare(q, coef, []argument{{direction[:o.outputs], []int{o.outputs, 1}}}, eachAlone(direction[o.outputs:]...), []argument{{values: expected}})
 	if err != nil {
 		return err
 	}
@@ -60,17 +60,17 @@ func (o *Objective) Eta(ctx context.Context, coef []float64) ([][]float64, error
 	if err := o.moveTo(ctx, coef); err != nil {
 		return nil, err
 	}
-	return o.gather(ctx, o.Outputs, func(i int, dst []float64) error { return o.eta[i].Read(dst) })
+	return o.gather(ctx, o.outputs, func(i int, dst []float64) error { return o.eta[i].Read(dst) })
 }
 
-// ByRow returns a quantity for every row, as a vector for each output. A second derivative is
-// taken in the direction of the given output.
-func (o *Objective) ByRow(ctx context.Context, coef []float64, q Quantity, output int) (rows [][]float64, err error) {
-	outputs := o.Outputs
+// ByRow returns a quantity for every row, as a vector for each predictor. A second derivative is
+// taken in the direction of the given one.
+func (o *Objective) ByRow(ctx context.Context, coef []float64, q Quantity, predictor int) (rows [][]float64, err error) {
+	outputs := len(o.Params.Predictors)
 	if q == Loss {
 		outputs = 1
 	}
-	err = o.byBlock(ctx, coef, q, output, func(of func(int) (backend.Output, error)) (err error) {
+	err = o.byBlock(ctx, coef, q, predictor, func(of func(int) (backend.Output, error)) (err error) {
 		rows, err = o.gather(ctx, outputs, func(i int, dst []float64) error {
 			out, err := of(i)
 			if err != nil {
@@ -171,8 +171,8 @@ func (o *Objective) lendEta(ctx context.Context, other *Objective, coef []float6
 }
 
 // OnEta returns a quantity for rows whose eta is given, as a vector for each output. Of a quantity
-// that has a value for each output, it gives the first.
-func OnEta(ctx context.Context, be *backend.Backend, f *family.Spec, q Quantity, eta [][]float64, y, weight []float64) ([]float64, error) {
+// that has a value for each predictor, it gives the first. The likelihood has no scalars.
+func OnEta(ctx context.Context, be *backend.Backend, l *likelihood.Likelihood, q Quantity, eta [][]float64, y, weight []float64) ([]float64, error) {
 	// Eta is a design with a column for each output, and the identity for coefficients.
 	outputs, builder := len(eta), design.NewBuilder(be, design.BlockRows(be, len(y), len(eta), 0, len(eta)), len(eta), false)
 	columns, identity := make([]int, outputs), make([]float64, outputs*outputs)
@@ -188,7 +188,7 @@ func OnEta(ctx context.Context, be *backend.Backend, f *family.Spec, q Quantity,
 		return nil, err
 	}
 	defer x.Free()
-	o, err := New(ctx, x, f, outputs, Rows{Y: y, Weight: weight}, new(Meter))
+	o, err := New(ctx, x, l, Rows{Y: y, Weight: weight}, new(Meter))
 	if err != nil {
 		return nil, err
 	}

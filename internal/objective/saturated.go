@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// Saturated returns the least loss of each of the rows' responses, as a function; or nil if it is zero.
-// For a custom family that does not state it, it is found by search.
-func (o *Objective) Saturated(ctx context.Context) (func(y, theta float64) float64, error) {
-	if o.Family.Saturated != nil || !o.Family.Custom {
-		return o.Family.Saturated, nil
+// Saturated returns the least loss of each of the rows' responses, as a function.
+// For a likelihood that does not declare it, it is found by search.
+func (o *Objective) Saturated(ctx context.Context) (func(y float64) float64, error) {
+	if o.Likelihood.Saturated != nil {
+		return o.Likelihood.Saturated, nil
 	}
 	var responses []float64
 	for i, w := range o.Weight {
@@ -20,14 +20,11 @@ func (o *Objective) Saturated(ctx context.Context) (func(y, theta float64) float
 	}
 	slices.Sort(responses)
 	responses = slices.Compact(responses)
-	least, err := leastLosses(ctx, *o.Family, responses)
-	if err != nil || !slices.ContainsFunc(least, func(loss float64) bool { return loss != 0 }) {
-		return nil, err
-	}
-	return func(y, _ float64) float64 {
+	least, err := leastLosses(ctx, *o.Likelihood, responses)
+	return func(y float64) float64 {
 		at, _ := slices.BinarySearch(responses, y)
 		return least[at]
-	}, nil
+	}, err
 }
 
 // subtractSaturated turns losses into half deviances. Where that cancels most digits, as it does for
@@ -35,19 +32,19 @@ func (o *Objective) Saturated(ctx context.Context) (func(y, theta float64) float
 // its rise follows from the slope and the curvature, which keep their digits.
 func (o *Objective) subtractSaturated(ctx context.Context, coef, losses []float64) error {
 	saturated, err := o.Saturated(ctx)
-	if saturated == nil {
+	if err != nil {
 		return err
 	}
 	var cancelled []int
 	for i, w := range o.Weight {
 		if w > 0 {
-			least := w * saturated(o.Y[i], o.Theta)
+			least := w * saturated(o.Y[i])
 			if losses[i] -= least; math.Abs(losses[i]) < 1e-8*math.Abs(least) {
 				cancelled = append(cancelled, i)
 			}
 		}
 	}
-	if cancelled == nil || o.Family.Custom {
+	if cancelled == nil || !o.Likelihood.LinearInY {
 		return nil
 	}
 	eta, err := o.Eta(ctx, coef)
@@ -63,8 +60,8 @@ func (o *Objective) subtractSaturated(ctx context.Context, coef, losses []float6
 		return err
 	}
 	for _, i := range cancelled {
-		distance, near := eta[0][i]-o.Family.Link.Eta(o.Y[i]), 1e-3
-		if o.Family.Link.HasUnits() {
+		distance, near := eta[0][i]-o.Likelihood.Link.Eta(o.Y[i]), 1e-3
+		if o.Likelihood.Link.HasUnits() {
 			near *= math.Abs(eta[0][i])
 		}
 		if math.Abs(distance) <= near {

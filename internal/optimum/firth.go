@@ -22,7 +22,7 @@ func (p *Problem) Firth(ctx context.Context, options solve.Options) (solve.Resul
 		}
 		if last.Coef != nil {
 			linalg.Axpy(last.Coef, -1, result.Coef)
-			if p.Reach(last.Coef) < 1e-9 {
+			if p.EtaChange(last.Coef) < 1e-9 {
 				result.Evaluated, result.Iterations = result.Coef, turn
 				result.Objective, err = p.Value(ctx, result.Coef)
 				return result, err

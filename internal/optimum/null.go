@@ -17,15 +17,18 @@ func NullDeviance(ctx context.Context, rows *tally.Set) (float64, error) {
 		return 0, err
 	}
 	defer null.Free()
-	p, starts := NewProblem(null, false), [][]float64{make([]float64, rows.Outputs)}
-	if rows.X.Intercept {
-		starts, _ = p.NullStarts(ctx) // With none, the result is NaN.
+	p := NewProblem(null, false)
+	starts, err := p.NullStarts(ctx)
+	if err != nil && !rows.Intercept { // Otherwise, with no start, the result is NaN.
+		starts = [][]float64{make([]float64, p.Size())}
 	}
-	// With no offset, every built-in family's best constant is the mean.
-	if !rows.X.Intercept || !rows.HasOffset() && !rows.Family.Custom {
-		p.Free = nil
+	if isMean := rows.Likelihood.LinearInY && !rows.HasOffset; isMean || !rows.Intercept {
+		p = p.Without(p.Params.IsIntercept)
 	}
 	for _, start := range starts {
+		if !rows.Intercept {
+			clear(start[:p.Params.First(p.Params.Outputs)])
+		}
 		result, err := p.From(ctx, start, solve.Options{Tol: 1e-10})
 		_, separated := errors.AsType[*Separation](err)
 		switch {

@@ -7,50 +7,50 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/penalty"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
 )
 
-// A Problem is a set of rows with a ridge, on the coefficients that may move. It is what solvers see.
+// A Problem is a set of rows with a quadratic penalty, on the coefficients that may move. It is what solvers see.
 type Problem struct {
 	*tally.Set
-	Free  []int     // The coefficients that may move, ascending.
-	Ridge []float64 // For each coefficient; nil for none.
-	Exact bool      // Hessians use all rows.
-	// Patience is the cost, in passes, up to which a lasso's do anyway. Along a path they repay it: a
+	Free    []int // The coefficients that may move, ascending.
+	Penalty penalty.Penalty
+	Exact   bool // Hessians use all rows.
+	// ExactUpTo is the cost, in passes, up to which a lasso's do anyway. Along a path they repay it: a
 	// sample steers and proves so much worse that most strengths take another pass.
-	Patience float64
+	ExactUpTo float64
 
-	unit   float64 // The change in eta that counts as a reach of 1.
-	rough  bool    // The problem is a sample, whose optimum is only a start.
-	rider  *rider
-	kept   *keptSum
-	shared *shared
+	unit       float64 // See [Problem.Unit].
+	rough      bool    // The problem is a sample, whose optimum is only a start.
+	prefetch   *prefetch
+	constraint *constraint
+	cache      *cache
 }
 
-// shared holds what is costly to work out, for all problems on one set.
-type shared struct {
+// A cache holds what is costly to work out, for all problems on one set.
+type cache struct {
 	sawWeak   bool // Some Hessian had a doubtful pivot.
 	unbounded bool // The last minorant proved nothing.
-	kronecker *kroneckerFactors
+	kronecker *scaledFactors
 	minorant  *minorant
 }
 
-// NewProblem returns the problem in which every coefficient that means something is free. The
-// first class of a multinomial model is its reference, unless symmetric.
-func NewProblem(o *tally.Set, symmetric bool) *Problem {
-	p := &Problem{Set: o, unit: 1, shared: new(shared)}
-	first := 0
-	if o.Outputs > 1 && !symmetric {
-		first = o.X.Columns
+// NewProblem returns the problem in which every coefficient is free but the redundant ones. With symmetric, those are too.
+func NewProblem(rows *tally.Set, symmetric bool) *Problem {
+	p := &Problem{Set: rows, unit: 1, cache: new(cache), Free: make([]int, rows.Size())}
+	for j := range p.Free {
+		p.Free[j] = j
 	}
-	p.Free = make([]int, o.Size()-first)
-	for i := range p.Free {
-		p.Free[i] = first + i
+	if !symmetric {
+		p.Free = p.Free[rows.Redundant():]
 	}
-	if o.Family.Link.HasUnits() {
-		if unit := math.Abs(o.Family.Link.Eta(o.SizeY)); unit > 0 && !math.IsInf(unit, 0) {
+	if l := rows.Likelihood.Link; l.HasUnits() {
+		if unit := math.Abs(l.Eta(rows.SizeY)); unit > 0 && !math.IsInf(unit, 0) {
 			p.unit = unit
 		}
 	}
@@ -65,63 +65,108 @@ func (p *Problem) Without(fixed func(j int) bool) *Problem {
 }
 
 // On returns the same problem on other rows with the same columns.
-func (p *Problem) On(o *tally.Set) *Problem {
+func (p *Problem) On(rows *tally.Set) *Problem {
 	q := *p
-	q.Set, q.shared = o, new(shared)
+	q.Set, q.cache = rows, new(cache)
 	return &q
+}
+
+// With returns the problem under another penalty.
+func (p *Problem) With(quadratic penalty.Penalty) *Problem {
+	q := *p
+	q.Penalty = quadratic
+	return &q
+}
+
+// Given returns the problem with its scalars held at a solution's, and the solution in its terms. The caller frees it.
+func (p *Problem) Given(ctx context.Context, r solve.Result) (*Problem, solve.Result, error) {
+	rows, err := p.Through(ctx, tally.Conditional{Scalars: p.Params.Scalars(r.Coef)})
+	if err != nil {
+		return nil, r, err
+	}
+	r.Coef = r.Coef[:rows.Size()]
+	if r.Objective, err = rows.Value(ctx, r.Coef); err != nil {
+		rows.Free()
+		return nil, r, err
+	}
+	r.Evaluated, r.Objective = r.Coef, r.Objective+r.Penalty
+	return p.On(rows).With(penalty.Penalty{}).Without(func(j int) bool { return j >= rows.Size() }), r, nil
 }
 
 // Eval implements [solve.Problem].
 func (p *Problem) Eval(ctx context.Context, grad, coef []float64) (float64, error) {
-	if p.rider != nil {
-		p.rider.board(p, coef)
-	}
+	p.prefetch.at(p, coef)
 	value, err := p.Set.Eval(ctx, grad, coef)
-	if p.Ridge != nil {
-		for j, c := range coef {
-			value += p.Ridge[j] * c * c / 2
-			grad[j] += p.Ridge[j] * c
+	if err != nil {
+		return 0, err
+	}
+	for k := p.Params.Outputs; k < len(p.Params.Predictors); k++ {
+		const room = 2 // So that a scalar which is running off passes its limit, and a leap does not go far beyond.
+		switch scalar, j := p.Params.Predictors[k], p.Params.First(k); {
+		case scalar.RunsOff == nil || coef[j] <= scalar.Limit:
+		case coef[j] > scalar.Limit+room:
+			return math.Inf(1), nil
+		case grad[j] < 0:
+			return 0, runsOff{scalar.RunsOff}
 		}
 	}
+	p.Penalty.AddProduct(grad, 1, coef)
 	p.restrict(grad)
-	return value, err
+	return value + p.Penalty.Value(coef), nil
 }
 
-// A keptSum is a weighted sum of the coefficients that no step may change.
-type keptSum struct {
+// runsOff marks the error of a scalar that has no finite estimate.
+type runsOff struct{ error }
+
+func (r runsOff) Unwrap() error { return r.error }
+
+// HessianTimes implements [solve.Objective].
+func (p *Problem) HessianTimes(ctx context.Context, coef, v []float64) ([]float64, error) {
+	product, err := p.Set.HessianTimes(ctx, coef, v)
+	if err == nil {
+		p.restrict(product)
+	}
+	return product, err
+}
+
+// Quadratic implements [solve.Problem].
+func (p *Problem) Quadratic() penalty.Penalty { return p.Penalty }
+
+// Room implements [solve.Objective].
+func (p *Problem) Room() float64 { return p.X.Memory.Room() }
+
+// A constraint is a weighted sum of the coefficients that no step may change.
+type constraint struct {
 	weights []float64
 	pivot   int // Its weight is 1, and it follows the others.
 }
 
-// Keeping returns the problem whose steps keep a weighted sum as it is. The pivot's weight must be 1.
-func (p *Problem) Keeping(weights []float64, pivot int) *Problem {
+// Constrained returns the problem whose steps keep a weighted sum as it is. The pivot's weight must be 1.
+func (p *Problem) Constrained(weights []float64, pivot int) *Problem {
 	q := *p
-	q.kept = &keptSum{weights, pivot}
+	q.constraint = &constraint{weights, pivot}
 	return &q
 }
 
 // restrict turns a gradient into that in the coefficients that can move by themselves.
 func (p *Problem) restrict(grad []float64) {
-	if p.onFree(grad, func([]float64) {}); p.kept != nil {
-		linalg.Axpy(grad, -grad[p.kept.pivot], p.kept.weights)
+	if p.onFree(grad, func([]float64) {}); p.constraint != nil {
+		linalg.Axpy(grad, -grad[p.constraint.pivot], p.constraint.weights)
 	}
 }
 
 // solver extends the inverse of a matrix on the free coefficients to steps that the problem allows.
 func (p *Problem) solver(inverse func(free []float64)) func(x []float64) {
-	if p.kept == nil {
+	if p.constraint == nil {
 		return func(x []float64) { p.onFree(x, inverse) }
 	}
-	along := slices.Clone(p.kept.weights)
+	weights, along := p.constraint.weights, slices.Clone(p.constraint.weights)
 	p.onFree(along, inverse)
 	return func(x []float64) {
 		p.onFree(x, inverse)
-		linalg.Axpy(x, -linalg.Dot(x, p.kept.weights)/linalg.Dot(along, p.kept.weights), along)
+		linalg.Axpy(x, -linalg.Dot(x, weights)/linalg.Dot(along, weights), along)
 	}
 }
-
-// RidgeStrengths implements [solve.Problem].
-func (p *Problem) RidgeStrengths() []float64 { return p.Ridge }
 
 // onFree lets f change the free entries of x, and zeroes the others.
 func (p *Problem) onFree(x []float64, f func(free []float64)) {
@@ -129,62 +174,42 @@ func (p *Problem) onFree(x []float64, f func(free []float64)) {
 		f(x)
 		return
 	}
-	free := p.Pick(x)
+	free := linalg.Pick(x, p.Free)
 	f(free)
 	clear(x)
-	for a, j := range p.Free {
-		x[j] = free[a]
-	}
+	linalg.Place(x, p.Free, free)
 }
 
-// Pick returns the free entries of x.
-func (p *Problem) Pick(x []float64) []float64 {
-	free := make([]float64, len(p.Free))
-	for a, j := range p.Free {
-		free[a] = x[j]
-	}
-	return free
+// IsFree reports whether coefficient j may move.
+func (p *Problem) IsFree(j int) bool {
+	_, found := slices.BinarySearch(p.Free, j)
+	return found
 }
 
 // Unit is a change in eta that matters about as much as 1 does under a logit link.
 func (p *Problem) Unit() float64 { return p.unit }
 
-// Reach implements [solve.Problem].
-func (p *Problem) Reach(step []float64) float64 { return p.X.Reach(step) / p.unit }
-
-// ExactReach implements [solve.Prover].
-func (p *Problem) ExactReach(ctx context.Context, step []float64) (float64, error) {
-	reach, err := p.Set.ExactReach(ctx, step)
-	return reach / p.unit, err
+// inUnits takes the largest change that a step makes to a linear predictor, and returns that to any predictor.
+func (p *Problem) inUnits(change float64, step []float64) float64 {
+	return max(change/p.unit, floats.Norm(p.Params.Scalars(step), math.Inf(1)))
 }
 
-func (p *Problem) columnsOf(coefficients []int) []int { return tally.ColumnsOf(p.X, coefficients) }
-
-func (p *Problem) isIntercept(j int) bool { return p.X.Intercept && j%p.X.Columns == 0 }
-
-// Diagonal implements [solve.Problem].
-func (p *Problem) Diagonal(ctx context.Context, coef []float64) (*solve.Diagonal, error) {
-	columns := p.X.Columns
-	d := &solve.Diagonal{
-		Columns: columns, Intercept: p.X.Intercept, Mean: make([]float64, p.Size()), Variance: make([]float64, p.Size()), Ridge: p.Ridge,
-	}
-	means, squares, err := p.Moments(ctx, tally.Weights{Kind: tally.Steering, Coef: coef})
-	if err != nil {
-		return nil, err
-	}
-	for at, square := range squares {
-		d.Variance[at] = square
-		if first := at - at%columns; d.Intercept && at > first && means[first] > 0 {
-			d.Mean[at] = means[at] / means[first]
-			d.Variance[at] = max(square-means[at]*d.Mean[at], 1e-12*square)
-		}
-		if p.Ridge != nil {
-			d.Variance[at] += p.Ridge[at]
-		}
-	}
-	p.onFree(d.Variance, func([]float64) {})
-	return d, nil
+// EtaChange implements [solve.Objective].
+func (p *Problem) EtaChange(step []float64) float64 {
+	return p.inUnits(p.Params.Largest(step, p.X.EtaChange), step)
 }
 
-// Room implements [solve.Prover].
-func (p *Problem) Room() float64 { return p.X.Memory.Room() }
+// etaChangeBound is never below the true change.
+func (p *Problem) etaChangeBound(step []float64) float64 {
+	return p.inUnits(p.Params.Largest(step, p.X.EtaChangeBound), step)
+}
+
+// ExactEtaChange implements [solve.Objective].
+func (p *Problem) ExactEtaChange(ctx context.Context, step []float64) (float64, error) {
+	steps := make([][]float64, p.Params.Outputs)
+	for k := range steps {
+		steps[k] = p.Params.Of(step, k)
+	}
+	change, err := p.LargestProduct(ctx, steps...)
+	return p.inUnits(change, step), err
+}

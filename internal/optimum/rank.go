@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/penalty"
 	"github.com/glmx/glmx/internal/tally"
 )
 
@@ -22,8 +23,8 @@ type Aliasing struct {
 
 // Aliased looks at the columns of the free coefficients.
 func (p *Problem) Aliased(ctx context.Context) (a Aliasing, err error) {
-	columns := p.columnsOf(p.Free)
-	if len(columns) == 0 || len(columns) == 1 && p.isIntercept(columns[0]) {
+	columns := p.Params.ColumnsOf(p.Free)
+	if len(columns) == 0 || len(columns) == 1 && p.Params.IsIntercept(columns[0]) {
 		return a, nil
 	}
 	if err := p.CheckMatrix(len(columns), 1.2, "a fit with no penalty", "add one with {Config.Lambda}"); err != nil {
@@ -49,7 +50,7 @@ func (p *Problem) Aliased(ctx context.Context) (a Aliasing, err error) {
 			a.varying, norms = append(a.varying, j), append(norms, size)
 		}
 	}
-	if a.factor, err = p.refinedFactor(ctx, tally.Weights{}, a.varying, norms); err != nil {
+	if a.factor, err = p.factorColumns(ctx, a.varying, norms); err != nil {
 		return a, err
 	}
 	for _, weak := range a.factor.Weak {
@@ -69,7 +70,7 @@ func (p *Problem) Dependence(ctx context.Context, a Aliasing) (mixture []float64
 	}
 	own := a.factor.Mixture(func(weak int) float64 { return mixture[a.varying[weak]] })
 	// One step of refinement from the rows wins back the digits that the Gram matrix lost.
-	left, err := p.multiplier(ctx, tally.Weights{}, a.varying, nil)(own)
+	left, err := p.multiplier(ctx, tally.Weights{}, a.varying, penalty.Penalty{})(own)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -80,21 +81,21 @@ func (p *Problem) Dependence(ctx context.Context, a Aliasing) (mixture []float64
 			mixture[j] = 0
 		}
 	}
-	worst, err = p.Set.ExactReach(ctx, mixture)
+	worst, err = p.LargestProduct(ctx, mixture)
 	return mixture, worst, err
 }
 
 // Regress returns, as rows, the coefficients of some columns' fits by others, which are independent.
 func (p *Problem) Regress(ctx context.Context, columns, on []int) (linalg.Matrix, error) {
 	fits := linalg.New(len(columns), len(on))
-	factor, err := p.refinedFactor(ctx, tally.Weights{}, on, nil)
+	factor, err := p.factorColumns(ctx, on, nil)
 	if err != nil {
 		return fits, err
 	}
 	for k, column := range columns {
 		unit := make([]float64, 1+len(on))
 		unit[len(on)] = 1
-		product, err := p.multiplier(ctx, tally.Weights{}, append(slices.Clip(on), column), nil)(unit)
+		product, err := p.multiplier(ctx, tally.Weights{}, append(slices.Clip(on), column), penalty.Penalty{})(unit)
 		if err != nil {
 			return fits, err
 		}
@@ -104,13 +105,24 @@ func (p *Problem) Regress(ctx context.Context, columns, on []int) (linalg.Matrix
 	return fits, nil
 }
 
+// factorColumns factors their Gram matrix as accurately as QR would. Norms are as for [linalg.Cholesky.Refine].
+func (p *Problem) factorColumns(ctx context.Context, columns []int, norms []float64) (*linalg.Cholesky, error) {
+	gram, err := p.plainGram(ctx, columns, 0)
+	if err != nil {
+		return nil, err
+	}
+	factor, err := linalg.Factor(ctx, gram, linalg.Doubtful)
+	if err != nil {
+		return nil, err
+	}
+	return factor, factor.Refine(ctx, p.multiplier(ctx, tally.Weights{}, columns, penalty.Penalty{}), norms)
+}
+
 // areClearlyIndependent looks at some of the rows: columns that are independent there are so in all.
 func (p *Problem) areClearlyIndependent(ctx context.Context, columns []int) (bool, error) {
-	if p.Resident == nil {
-		sample, err := p.Sample(ctx, 0)
-		if sample == nil {
-			return false, err
-		}
+	if sample, _, err := p.Sample(ctx, 0, 0); err != nil {
+		return false, err
+	} else if sample != nil {
 		defer sample.Free()
 		p = p.On(sample)
 	}
@@ -127,10 +139,10 @@ func (p *Problem) areClearlyIndependent(ctx context.Context, columns []int) (boo
 	return err == nil && len(factor.Weak) == 0, err
 }
 
-// WithoutColumns returns the problem with the given columns, which ascend, held for every output.
+// WithoutColumns returns the problem with the given columns, which ascend, held for every predictor.
 func (p *Problem) WithoutColumns(columns []int) *Problem {
 	return p.Without(func(j int) bool {
-		_, found := slices.BinarySearch(columns, j%p.X.Columns)
+		_, found := slices.BinarySearch(columns, p.Params.Column(j))
 		return found
 	})
 }

@@ -6,6 +6,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/likelihood"
+	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/param"
+	"github.com/glmx/glmx/internal/tally"
 )
 
 // A Separation error says that the loss falls for ever along some direction.
@@ -18,20 +25,17 @@ func (e *Separation) Error() string { return fmt.Sprint("separation by columns "
 // checkSeparation returns a [*Separation] if no row's loss ever rises along the direction, once the
 // specks that an unfinished search leaves in it are removed. A tiny probability alone proves nothing.
 func (p *Problem) checkSeparation(ctx context.Context, direction []float64, lastResort bool) error {
-	if p.Family.Custom {
-		return nil
-	}
 	tolerance := 1e-11
 	if lastResort {
 		tolerance = 1e-6
 	}
 	direction = slices.Clone(direction)
 	p.onFree(direction, func([]float64) {})
-	size, largest := make([]float64, len(direction)), 0.0
+	size := p.Params.Spread(p.X.Extent, p.unit)
 	for j, d := range direction {
-		size[j] = math.Abs(d) * p.X.Extent[j%p.X.Columns]
-		largest = max(largest, size[j])
+		size[j] *= math.Abs(d)
 	}
+	largest := slices.Max(size)
 	cleaned := slices.Clone(direction)
 	for j := range cleaned {
 		if size[j] < 1e-3*largest {
@@ -49,7 +53,7 @@ func (p *Problem) checkSeparation(ctx context.Context, direction []float64, last
 func (p *Problem) blame(ctx context.Context, direction []float64) error {
 	share := make([]float64, p.X.Columns)
 	for j, d := range direction {
-		if column := j % p.X.Columns; !p.isIntercept(j) {
+		if column := p.Params.Column(j); column != param.NoColumn && !p.Params.IsIntercept(j) {
 			share[column] = max(share[column], math.Abs(d)*p.X.Extent[column])
 		}
 	}
@@ -60,7 +64,7 @@ func (p *Problem) blame(ctx context.Context, direction []float64) error {
 		}
 	}
 	slices.SortStableFunc(columns, func(a, b int) int { return cmp.Compare(share[b], share[a]) })
-	if p.Outputs == 1 && p.X.Intercept {
+	if p.Params.Outputs == 1 && p.X.Intercept {
 		if j, err := p.SeparatingAlone(ctx, columns[:min(len(columns), 20)]); err != nil {
 			return err
 		} else if j >= 0 {
@@ -68,4 +72,44 @@ func (p *Problem) blame(ctx context.Context, direction []float64) error {
 		}
 	}
 	return &Separation{columns}
+}
+
+// checkVanished looks for a separation that has run so far that rounding hides its gradient. Its rows
+// then have no curvature left, and the part of coef that the other rows do not pin down is its direction.
+func (p *Problem) checkVanished(ctx context.Context, coef []float64) error {
+	if err := p.CheckMatrix(len(p.Free), 2.2, "the test for separation", "add a penalty with {Config.Lambda}"); err != nil {
+		return err
+	}
+	weights := tally.Weights{Kind: tally.Margins, Coef: coef, Vanished: 1e-9}
+	if p.Likelihood.Response.Kind == likelihood.Number { // Its curvature has units.
+		sums, err := p.Pearson(ctx, tally.Pearson{Coef: coef})
+		if err != nil {
+			return err
+		}
+		weights.Vanished *= sums.Curvature / p.Total
+	}
+	pinned, err := p.Gram(ctx, tally.Gram{Weights: weights, Set: p.Free})
+	if err != nil {
+		return err
+	}
+	factor, err := linalg.Factor(ctx, pinned, 1e-11)
+	if err != nil || len(factor.Weak) == 0 {
+		return err
+	}
+	candidates := [][]float64{make([]float64, len(p.Free))}
+	for _, a := range factor.Weak {
+		linalg.Axpy(candidates[0], coef[p.Free[a]], factor.Remainder(a))
+	}
+	for _, a := range factor.Weak[:min(len(factor.Weak), 4)] {
+		up := factor.Remainder(a)
+		candidates = append(candidates, up, floats.ScaleTo(make([]float64, len(up)), -1, up))
+	}
+	for _, candidate := range candidates {
+		direction := make([]float64, len(coef))
+		linalg.Place(direction, p.Free, candidate)
+		if err := p.checkSeparation(ctx, direction, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }

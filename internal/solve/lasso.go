@@ -8,25 +8,26 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/penalty"
 )
 
 // A Loss is an objective whose Hessian can be had on a few coefficients.
 type Loss interface {
-	Prover
+	Objective
 	// Hessian estimates it on the coefficients in set, which ascend.
 	Hessian(ctx context.Context, coef []float64, set []int) (Hessian, error)
-	// ColumnNorm goes with [Price.Norm]. It is zero for a coefficient that may not move.
+	// ColumnNorm goes with [DualBound.Norm]. It is zero for a coefficient that may not move.
 	ColumnNorm(j int) float64
 }
 
 // A Hessian is an estimate on some coefficients.
 type Hessian struct {
 	linalg.Matrix
-	// Price is that of the dual point that a step gives under this matrix, at any later point. Square is
+	// Bound is that of the dual point that a step gives under this matrix, at any later point. Square is
 	// the step's squared length under it. It may stop at the first bound that is enough.
-	Price func(ctx context.Context, coef, step []float64, square float64, enough func(Price) bool) (Price, error)
-	// Slack and Cost are as for a [Curvature].
-	Slack, Cost float64
+	Bound func(ctx context.Context, coef, step []float64, square float64, enough func(DualBound) bool) (DualBound, error)
+	// BoundRatio and Cost are as for [Traits].
+	BoundRatio, Cost float64
 }
 
 // A Lasso minimizes a loss under one penalty after another, each time starting from the last
@@ -67,16 +68,16 @@ func (l *Lasso) Start(ctx context.Context, coef []float64) (grad []float64, err 
 func (l *Lasso) Point() (coef, grad []float64) { return l.coef, l.grad }
 
 // Minimize finds the minimum under the given penalty. Its zeros are exact.
-func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) (Result, error) {
+func (l *Lasso) Minimize(ctx context.Context, pen penalty.Penalty, options Options) (Result, error) {
 	least, since := math.Inf(1), 0
 	for iteration, fresh, stalled := 0, false, false; ; {
-		outside := l.violatorsOutside(penalty)
+		outside := l.violatorsOutside(pen)
 		if outside > l.tolerated(iteration) && !stalled || l.set == nil || l.waste > l.hessian.Cost {
-			set := l.chooseSet(penalty)
+			set := l.chooseSet(pen)
 			if needed := len(set) > l.MaxSet; needed || l.Trial > 0 {
-				iterations, r, err := l.minimizeByOrthant(ctx, penalty, options, needed)
+				iterations, r, err := l.minimizeByOWLQN(ctx, pen, options, needed)
 				if iteration += iterations; r.proven || needed || !Stuck(err) || iteration == options.MaxIter {
-					return l.result(penalty, iteration, r), err
+					return l.result(pen, iteration, r), err
 				}
 				l.Trial = 0
 				continue
@@ -84,33 +85,33 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			if err := l.renew(ctx, set); err != nil {
 				return Result{}, err
 			}
-			fresh, outside = true, l.violatorsOutside(penalty)
+			fresh, outside = true, l.violatorsOutside(pen)
 		}
-		size, budget := l.sizeAndBudget(penalty, options)
+		size, budget := l.sizeAndBudget(pen, options)
 		negligible := 0.0
 		if !options.Polish {
 			negligible = 1e-4 * options.Tol * size
 		}
-		target, gain, slope, err := l.minimizeModel(ctx, penalty, negligible)
+		target, gain, slope, err := l.minimizeModel(ctx, pen, negligible)
 		if err != nil {
 			return Result{}, err
 		}
 		if since++; gain < least/2 {
 			least, since = gain, 0
 		}
-		var r ruling
+		var r testResult
 		limit, idle := cmp.Or(options.MaxIter, 10_000), stalled || since > 4
 		near := outside == 0 && gain <= budget && (!options.Polish || gain <= 1e3*polished*size || idle || iteration >= limit)
 		if near || stalled || since > 12 && outside == 0 { // Steering may be crawling.
-			if r, err = l.prove(ctx, penalty, options, gain, idle || iteration >= limit); err != nil {
+			if r, err = l.prove(ctx, pen, options, gain, idle || iteration >= limit); err != nil {
 				return Result{}, err
 			}
 		}
 		if r.proven {
-			result := l.result(penalty, iteration, r)
+			result := l.result(pen, iteration, r)
 			// The last step comes from a Hessian that has learnt this direction, so it gains the last digits.
-			if l.Loss.Reach(linalg.Difference(target, l.coef)) <= reachHarmless {
-				result.Coef, result.Objective = target, result.Objective-gain
+			if l.Loss.EtaChange(linalg.Difference(target, l.coef)) <= harmlessChange {
+				result.Coef, result.Objective, result.Penalty = target, result.Objective-gain, pen.Value(target)
 			}
 			return result, nil
 		}
@@ -122,9 +123,9 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 		case iteration >= limit:
 			err = ErrIterations
 		case r.step != nil:
-			least, err = math.Inf(1), l.advanceExactly(ctx, penalty, r.step)
+			least, err = math.Inf(1), l.advanceExactly(ctx, pen, r.step)
 		default:
-			err = l.advance(ctx, penalty, target, slope)
+			err = l.advance(ctx, pen, target, slope)
 		}
 		switch {
 		case errors.Is(err, ErrStalled) && r.step == nil && !stalled:
@@ -133,23 +134,24 @@ func (l *Lasso) Minimize(ctx context.Context, penalty Penalty, options Options) 
 			}
 			continue
 		case err != nil:
-			return l.result(penalty, iteration, r), err
+			return l.result(pen, iteration, r), err
 		case iteration > 0:
-			l.waste += min(1, l.Loss.Reach(linalg.Difference(l.coef, l.madeAt)))
+			l.waste += min(1, l.Loss.EtaChange(linalg.Difference(l.coef, l.madeAt)))
 		}
 		if iteration, fresh, stalled = iteration+1, false, false; options.Trace != nil {
-			options.Trace(iteration, l.value+penalty.Value(l.coef))
+			options.Trace(iteration, l.value+pen.Value(l.coef))
 		}
 	}
 }
 
-func (l *Lasso) result(penalty Penalty, iterations int, r ruling) Result {
-	return Result{Coef: l.coef, Evaluated: l.coef, Objective: l.value + penalty.Value(l.coef), Iterations: iterations, DualNorm: r.norm}
+func (l *Lasso) result(pen penalty.Penalty, iterations int, r testResult) Result {
+	share := pen.Value(l.coef)
+	return Result{Coef: l.coef, Evaluated: l.coef, Objective: l.value + share, Penalty: share, Iterations: iterations, DualNorm: r.norm}
 }
 
 // sizeAndBudget returns the objective's magnitude, and the excess that is allowed.
-func (l *Lasso) sizeAndBudget(penalty Penalty, options Options) (size, budget float64) {
-	size = math.Abs(l.value + penalty.Value(l.coef))
+func (l *Lasso) sizeAndBudget(pen penalty.Penalty, options Options) (size, budget float64) {
+	size = math.Abs(l.value + pen.Value(l.coef))
 	return size, options.Tol*size + l.Loss.Rounding()
 }
 
@@ -176,12 +178,12 @@ func (l *Lasso) forgetHessian() {
 }
 
 // violatorsOutside counts the coefficients that should move, and that the Hessian does not cover.
-func (l *Lasso) violatorsOutside(penalty Penalty) (count int) {
+func (l *Lasso) violatorsOutside(pen penalty.Penalty) (count int) {
 	rest := l.set
 	for j, g := range l.grad {
 		if len(rest) > 0 && rest[0] == j {
 			rest = rest[1:]
-		} else if l.coef[j] != 0 || math.Abs(g) > penalty.L1[j] {
+		} else if l.coef[j] != 0 || math.Abs(g) > pen.L1[j] {
 			count++
 		}
 	}
@@ -189,16 +191,16 @@ func (l *Lasso) violatorsOutside(penalty Penalty) (count int) {
 }
 
 // chooseSet takes the coefficients that are not zero, and a margin of those that pull hardest.
-func (l *Lasso) chooseSet(penalty Penalty) []int {
+func (l *Lasso) chooseSet(pen penalty.Penalty) []int {
 	set, rest := []int{}, []int(nil)
 	for j, g := range l.grad {
-		if l.coef[j] != 0 || g != 0 && penalty.L1[j] == 0 {
+		if l.coef[j] != 0 || g != 0 && pen.L1[j] == 0 {
 			set = append(set, j)
 		} else if g != 0 {
 			rest = append(rest, j)
 		}
 	}
-	pull := func(j int) float64 { return math.Abs(l.grad[j]) / penalty.L1[j] }
+	pull := func(j int) float64 { return math.Abs(l.grad[j]) / pen.L1[j] }
 	margin := max(64, int(l.Margin*float64(len(set))))
 	if len(rest) > 4*margin { // Sorting all of a wide model would cost more than its passes.
 		top := make([]float64, 0, 1+len(rest)/8)
@@ -215,17 +217,17 @@ func (l *Lasso) chooseSet(penalty Penalty) []int {
 	return set
 }
 
-func (l *Lasso) advance(ctx context.Context, penalty Penalty, target []float64, slope float64) error {
+func (l *Lasso) advance(ctx context.Context, pen penalty.Penalty, target []float64, slope float64) error {
 	if !(slope < 0) {
 		return ErrStalled
 	}
 	step, from := linalg.Difference(target, l.coef), l.point
-	from.value += penalty.Value(l.coef)
+	from.value += pen.Value(l.coef)
 	var next point
 	_, err := backtrack(l.Loss, from, slope, func(share float64) (to point, err error) {
 		next, err = evaluate(ctx, l.Loss, plus(l.coef, share, step))
 		to = next
-		to.value += penalty.Value(to.coef)
+		to.value += pen.Value(to.coef)
 		return to, err
 	})
 	if err == nil {

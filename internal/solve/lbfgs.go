@@ -9,15 +9,15 @@ import (
 // A pair is a step and the change in the gradient over it.
 type pair struct{ s, y []float64 }
 
-// A memory is the last few pairs, from which L-BFGS corrects an estimate of the inverse Hessian.
-type memory []pair
+// A history is the last few pairs, from which L-BFGS corrects an estimate of the inverse Hessian.
+type history []pair
 
 // mostPairs is how many to keep for so many coefficients: 20, or as few as 5 where memory is short.
 func mostPairs(room float64, size int) int {
 	return int(min(20, 5+room/float64(16*size)))
 }
 
-func (m *memory) add(room float64, p pair) {
+func (m *history) add(room float64, p pair) {
 	if len(*m) >= mostPairs(room, len(p.s)) {
 		*m = slices.Delete(*m, 0, 1)
 	}
@@ -26,7 +26,7 @@ func (m *memory) add(room float64, p pair) {
 
 // direction returns -H⁻¹·grad by the two-loop recursion (Nocedal, 1980). Rescale fits the size of
 // the first estimate, solve, to the last pair. The pairs are taken as zero in the coefficients that are held.
-func (m memory) direction(grad []float64, held []bool, solve func([]float64), rescale bool) []float64 {
+func (m history) direction(grad []float64, held []bool, solve func([]float64), rescale bool) []float64 {
 	d, masked := make([]float64, len(grad)), masker(held)
 	linalg.Axpy(d, -1, grad)
 	curvature, alpha, last := make([]float64, len(m)), make([]float64, len(m)), -1

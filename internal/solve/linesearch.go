@@ -23,14 +23,14 @@ func (p point) finite() bool {
 
 // blurAt is the change in the objective that rounding can hide. It grows where large terms cancel
 // in eta, as they do with Unix seconds in a product.
-func blurAt(p Prover, at point) float64 {
-	return p.Rounding() + min(max(1e-11, 1e-12*p.Reach(at.coef)), 1e-4)*math.Abs(at.value)
+func blurAt(p Objective, at point) float64 {
+	return p.Rounding() + min(max(1e-11, 1e-12*p.EtaChange(at.coef)), 1e-4)*math.Abs(at.value)
 }
 
 // backtrack shortens a step until the objective falls enough (Armijo's rule). Try evaluates a share
 // of the step, and slope is the objective's rate of change at its start. Once changes in the
 // objective are lost in rounding, it goes by the gradient, which is not.
-func backtrack(p Prover, from point, slope float64, try func(share float64) (point, error)) (point, error) {
+func backtrack(p Objective, from point, slope float64, try func(share float64) (point, error)) (point, error) {
 	const (
 		sufficient = 1e-4
 		tries      = 60

@@ -10,20 +10,17 @@ import (
 	"github.com/glmx/glmx/internal/linalg"
 )
 
-// Thresholds on a step's reach.
+// Thresholds on the change that a step makes to eta.
 const (
-	reachSettled  = 3e-3
-	reachPolished = 1e-6
-	reachHarmless = 1e-5 // Such a step cannot change the objective by any tolerance.
-	reachRunaway  = 0.2
-	ReachStale    = 2 // Since a Curvature was made; past this it is of little use.
+	SettledChange  = 3e-3
+	polishedChange = 1e-6
+	harmlessChange = 1e-5 // Such a step cannot change the objective by any tolerance.
+	runawayChange  = 0.2
+	StaleChange    = 2 // Since a Factor was made; past this it is of little use.
 )
 
 // polished is the relative excess at which polishing ends.
 const polished = 1e-17
-
-// diagonalSlack guesses at the correlations that a Diagonal cannot see.
-const diagonalSlack = 1000
 
 type search struct {
 	Options
@@ -32,17 +29,18 @@ type search struct {
 	first     float64 // The objective at the start.
 	iteration int
 
-	curvature Curvature
-	diagonal  *Diagonal
-	madeAt    []float64 // Where those were made,
-	age       int       // and how many iterations ago.
-	memory    memory
+	factor   Factor
+	traits   Traits
+	diagonal *Diagonal
+	madeAt   []float64 // Where those were made,
+	age      int       // and how many iterations ago.
+	history  history
 
 	earlier      [][]float64 // The last few points, for Diverging.
 	least, since float64     // The least excess so far, and the iterations since.
 
-	failures  int     // Of Prices to prove a point.
-	looseness float64 // How many times the last was above what the Slack foretold.
+	failures  int     // Of bounds to prove a point.
+	looseness float64 // How many times the last was above what the BoundRatio foretold.
 }
 
 // Minimize searches from start, which it leaves alone. It returns without an error only at a point
@@ -66,10 +64,13 @@ func Minimize(ctx context.Context, p Problem, start []float64, options Options) 
 			err = cmp.Or(s.ask(linalg.Difference(s.coef, s.earlier[0]), true), s.ask(s.coef, true), err)
 		}
 	}
+	if result.Coef != nil {
+		result.Penalty = p.Quadratic().Value(result.Coef)
+	}
 	return result, err
 }
 
-func evaluate(ctx context.Context, p Prover, coef []float64) (at point, err error) {
+func evaluate(ctx context.Context, p Objective, coef []float64) (at point, err error) {
 	at = point{coef: coef, grad: make([]float64, len(coef))}
 	at.value, err = p.Eval(ctx, at.grad, coef)
 	return at, err
@@ -82,14 +83,14 @@ func (s *search) run(ctx context.Context) (Result, error) {
 				return Result{}, err
 			}
 		}
-		step, v, err := s.judge(ctx)
+		step, v, err := s.assess(ctx)
 		if err != nil {
 			return Result{}, err
 		}
-		if renew = v.near && s.age > 0 && s.staleness() > ReachStale; renew {
+		if renew = v.near && s.age > 0 && s.staleness() > StaleChange; renew {
 			continue
 		}
-		var r ruling
+		var r testResult
 		lastChance := stalled || s.iteration == s.maxIter()
 		if v.settled && (v.near && (!s.Polish || v.polished || lastChance) || stalled || s.failures > 0 && v.idle) {
 			if r, err = s.prove(ctx, v, lastChance || v.idle); err != nil {
@@ -99,7 +100,7 @@ func (s *search) run(ctx context.Context) (Result, error) {
 			}
 		}
 		if r.step != nil {
-			step, v.runaway = r.step, s.Settle && s.problem.Reach(r.step) >= reachRunaway
+			step, v.runaway = r.step, s.Settle && s.problem.EtaChange(r.step) >= runawayChange
 		} else if stalled {
 			return Result{}, ErrStalled
 		}
@@ -116,11 +117,11 @@ func (s *search) run(ctx context.Context) (Result, error) {
 		}
 		switch err := s.advance(ctx, step); {
 		case err == nil:
-			stalled, renew = false, s.shouldRenew() || s.age > 1 && s.looseness > 30 && s.curvature.Quality != Simplified
+			stalled, renew = false, s.shouldRenew() || s.age > 1 && s.looseness > 30 && s.traits.Quality != Simplified
 		case !errors.Is(err, ErrStalled) || r.step != nil:
 			return Result{}, err
-		case !v.near && (s.age > 0 || len(s.memory) > 0):
-			s.memory, renew = nil, true
+		case !v.near && (s.age > 0 || len(s.history) > 0):
+			s.history, renew = nil, true
 		default:
 			stalled = true
 		}
@@ -129,43 +130,37 @@ func (s *search) run(ctx context.Context) (Result, error) {
 
 func (s *search) budget() float64 { return s.Tol*math.Abs(s.value) + s.problem.Rounding() }
 
-// prove tests the present point by the Curvature's Price. If that fails, and steering on is unlikely
+// prove tests the present point by the Factor's bound. If that fails, and steering on is unlikely
 // to mend it, it turns to the exact Hessian.
-func (s *search) prove(ctx context.Context, v verdict, urgent bool) (ruling, error) {
+func (s *search) prove(ctx context.Context, v assessment, urgent bool) (testResult, error) {
 	if s.Rough {
-		return ruling{proven: v.near}, nil
+		return testResult{proven: v.near}, nil
 	}
-	if s.curvature.Price != nil {
-		price, err := s.curvature.Price(ctx, s.coef, s.grad, s.budget())
+	if !s.isDiagonal() {
+		bound, err := s.factor.Bound(ctx, s.coef, s.grad, s.budget())
 		if err != nil {
-			return ruling{}, err
+			return testResult{}, err
 		}
-		gap := price.Gap(0, s.budget())
-		if gap <= s.budget() && !price.Concave {
-			return ruling{proven: true, step: price.Step}, nil
+		gap := bound.Gap(0, s.budget())
+		if gap <= s.budget() && !bound.Nonconvex {
+			return testResult{proven: true, step: bound.Step}, nil
 		}
 		const mostFailures, hopeless = 3, 1e10
 		s.failures++
 		s.looseness = max(s.looseness, 1.5*gap/v.excess)
-		if !urgent && !price.Concave && s.failures < mostFailures && s.looseness < hopeless {
-			return ruling{}, nil
+		if !urgent && !bound.Nonconvex && s.failures < mostFailures && s.looseness < hopeless {
+			return testResult{}, nil
 		}
 	}
 	s.looseness, s.least = 1, math.Inf(1)
-	none := make([]float64, len(s.coef))
 	n := newtonCG{
-		problem: s.problem, coef: s.coef, grad: slices.Clone(s.grad), penalty: Penalty{none, none}, size: math.Abs(s.value), budget: s.budget(), mostProducts: math.MaxInt,
-		precondition: func([]bool) (func([]float64), error) { return s.curvature.Solve, nil },
+		problem: s.problem, coef: s.coef, grad: slices.Clone(s.grad), penalty: s.problem.Quadratic().OrZeros(len(s.coef)), size: math.Abs(s.value), budget: s.budget(), mostProducts: math.MaxInt,
+		precondition: func([]bool) (func([]float64), error) { return s.factor.Solve, nil },
 	}
-	if s.staleness() <= ReachStale && (s.firstOrder() || s.curvature.Price == nil) {
+	if s.staleness() <= StaleChange && (s.Method.IsFirstOrder() || s.isDiagonal()) {
 		n.diagonal = s.diagonal
 	}
-	if ridge := s.problem.RidgeStrengths(); ridge != nil {
-		n.penalty.Ridge = ridge
-		for j, c := range s.coef {
-			n.grad[j] -= ridge[j] * c
-		}
-	}
+	n.penalty.AddProduct(n.grad, -1, s.coef)
 	r, err := n.run(ctx)
 	r.proven = r.proven || r.decrementOnly && v.noise
 	return r, err
@@ -177,54 +172,50 @@ func (s *search) maxIter() int {
 		return s.MaxIter
 	case s.Method == GradientDescent:
 		return 100_000
-	case s.Method == LBFGS || s.curvature.Quality == Simplified:
+	case s.Method == LBFGS || s.traits.Quality == Simplified:
 		return 5000
 	}
 	return 300
 }
 
-func (s *search) firstOrder() bool { return s.Method == LBFGS || s.Method == GradientDescent }
+func (s *search) staleness() float64 { return s.problem.EtaChange(linalg.Difference(s.coef, s.madeAt)) }
 
-func (s *search) staleness() float64 { return s.problem.Reach(linalg.Difference(s.coef, s.madeAt)) }
-
-// shouldRenew weighs what a Curvature costs against how far it is out of date.
+// shouldRenew weighs what a Factor costs against how far it is out of date.
 func (s *search) shouldRenew() bool {
-	stale, cost, age := s.staleness(), s.curvature.Cost, float64(s.age)
+	stale, cost, age := s.staleness(), s.traits.Cost, float64(s.age)
 	switch {
-	case s.Method == Newton || cost == 0 && !s.firstOrder():
+	case s.Method == Newton || cost == 0 && !s.Method.IsFirstOrder():
 		return true
-	case s.firstOrder():
+	case s.Method.IsFirstOrder():
 		return stale > 1 && age >= 10+cost
-	case cost <= 2 && s.curvature.Quality == AllRows:
+	case cost <= 2 && s.traits.Quality == AllRows:
 		return stale > 0.05
 	}
-	return stale > ReachStale && age >= cost/2 || stale > 0.05 && age >= 3*cost+4
+	return stale > StaleChange && age >= cost/2 || stale > 0.05 && age >= 3*cost+4
 }
 
 func (s *search) renew(ctx context.Context) (err error) {
-	s.curvature = Curvature{} // Lets the old one go before the new one takes its memory.
-	if s.curvature, err = s.problem.Curvature(ctx, s.coef); err != nil {
+	s.factor = nil // Lets the old one go before the new one takes its memory.
+	if s.factor, err = s.problem.Factor(ctx, s.coef); err != nil {
 		return err
 	}
-	if s.curvature.Solve == nil || s.firstOrder() {
+	s.traits = s.factor.Describe()
+	if s.diagonal, _ = s.factor.(*Diagonal); s.diagonal == nil && s.Method.IsFirstOrder() {
 		if s.diagonal, err = s.problem.Diagonal(ctx, s.coef); err != nil {
 			return err
 		}
 	}
-	if s.curvature.Solve == nil {
-		s.curvature = Curvature{Solve: s.solveDiagonal, Quality: Simplified, Slack: diagonalSlack, Cost: 4}
+	if s.traits.Quality != Simplified && !s.Method.IsFirstOrder() {
+		s.history = nil // It knows less than the new estimate does.
 	}
-	if s.curvature.Quality != Simplified && !s.firstOrder() {
-		s.memory = nil // It knows less than the new estimate does.
-	}
-	if s.curvature.Quality != Simplified {
+	if s.traits.Quality != Simplified {
 		s.looseness = 1
 	}
 	s.madeAt, s.age = s.coef, 0
 	return nil
 }
 
-func (s *search) solveDiagonal(x []float64) { s.diagonal.Solve(x, nil) }
+func (s *search) isDiagonal() bool { return s.factor == Factor(s.diagonal) }
 
 func (s *search) ask(direction []float64, last bool) error {
 	if s.Diverging == nil {
@@ -237,7 +228,7 @@ func (s *search) ask(direction []float64, last bool) error {
 func (s *search) direction(newton []float64) []float64 {
 	switch s.Method {
 	case LBFGS:
-		return s.memory.direction(s.grad, nil, s.solveDiagonal, true)
+		return s.history.direction(s.grad, nil, s.diagonal.Solve, true)
 	case GradientDescent:
 		return s.descent()
 	}
@@ -255,7 +246,7 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 	if err != nil {
 		return err
 	}
-	s.memory.add(s.problem.Room(), pair{linalg.Difference(next.coef, s.coef), linalg.Difference(next.grad, s.grad)})
+	s.history.add(s.problem.Room(), pair{linalg.Difference(next.coef, s.coef), linalg.Difference(next.grad, s.grad)})
 	if s.Diverging != nil {
 		s.earlier = append(s.earlier[max(0, len(s.earlier)-7):], s.coef)
 	}
@@ -269,13 +260,13 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 
 // descent is the scaled gradient, with the length that the last step suggests (Barzilai and Borwein, 1988).
 func (s *search) descent() []float64 {
-	step := memory(nil).direction(s.grad, nil, s.solveDiagonal, false)
-	if len(s.memory) == 0 {
+	step := history(nil).direction(s.grad, nil, s.diagonal.Solve, false)
+	if len(s.history) == 0 {
 		return step
 	}
-	last := s.memory[len(s.memory)-1]
+	last := s.history[len(s.history)-1]
 	scaled := slices.Clone(last.y)
-	s.solveDiagonal(scaled)
+	s.diagonal.Solve(scaled)
 	if length := linalg.Dot(last.s, last.y) / linalg.Dot(scaled, last.y); length > 0 {
 		return plus(make([]float64, len(step)), length, step)
 	}
@@ -283,9 +274,9 @@ func (s *search) descent() []float64 {
 }
 
 // finish takes a last step if the proof covers it, or if the estimated one is too short to do harm.
-func (s *search) finish(r ruling, estimated []float64, v verdict) Result {
+func (s *search) finish(r testResult, estimated []float64, v assessment) Result {
 	result, step := Result{Coef: s.coef, Evaluated: s.coef, Objective: s.value, Iterations: s.iteration}, r.step
-	if v.reach <= reachHarmless || s.Rough && s.curvature.Quality != Simplified && v.reach <= 0.1 {
+	if v.etaChange <= harmlessChange || s.Rough && s.traits.Quality != Simplified && v.etaChange <= 0.1 {
 		step = estimated
 	}
 	if step != nil {

@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/penalty"
 )
 
 // A newtonCG is the test of last resort: Newton's step under the exact Hessian, by conjugate
 // gradients on its products. It ends in a proof, or else in a step that no estimate has misled.
 type newtonCG struct {
-	problem                Prover
+	problem                Objective
 	coef, grad             []float64 // The gradient is the loss's alone.
-	penalty                Penalty
+	penalty                penalty.Penalty
 	size                   float64 // Of the objective.
 	budget                 float64 // The excess that is allowed.
 	products, mostProducts int
@@ -29,20 +30,20 @@ type newtonCG struct {
 	step, slope []float64 // Slope is the quadratic model's gradient at the end of the step.
 }
 
-// A ruling is the end of a test.
-type ruling struct {
+// A testResult is the end of a test.
+type testResult struct {
 	proven bool
 	// step lowers the objective. It is safe to take if there is a proof, and may be nil; otherwise it needs a line search.
 	step []float64
-	// decrementOnly says that nothing but strain kept the point from a proof.
+	// decrementOnly says that nothing but change in curvature kept the point from a proof.
 	decrementOnly bool
 	// narrow says that only coefficients outside the working set did.
 	narrow   bool
-	norm     float64 // Of the Price.
+	norm     float64 // Of the DualBound.
 	products int     // With the Hessian, that it took.
 }
 
-func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
+func (n *newtonCG) run(ctx context.Context) (r testResult, err error) {
 	if n.diagonal == nil {
 		if n.diagonal, err = n.problem.Diagonal(ctx, n.coef); err != nil {
 			return r, err
@@ -61,14 +62,14 @@ func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
 			return r, err
 		}
 		if rest := n.penaltyGap(true); n.quadratic()/2+rest <= n.budget {
-			price, err := n.problem.PriceNewton(ctx, n.coef, n.step)
+			bound, err := n.problem.NewtonBound(ctx, n.coef, n.step, n.quadratic())
 			if err != nil {
 				return r, err
-			} else if price.Concave && !n.strict {
+			} else if bound.Nonconvex && !n.strict {
 				n.strict = true
 				continue
-			} else if price.Gap(rest, n.budget) <= n.budget {
-				return ruling{proven: true, step: price.Step, norm: price.Norm}, nil
+			} else if bound.Gap(rest, n.budget) <= n.budget {
+				return testResult{proven: true, step: bound.Step, norm: bound.Norm}, nil
 			}
 			r.decrementOnly = true
 		}
@@ -82,18 +83,18 @@ func (n *newtonCG) run(ctx context.Context) (r ruling, err error) {
 		}
 		n.strict = n.strict || !math.IsInf(n.penaltyGap(false), 1) && math.IsInf(n.penaltyGap(true), 1)
 	}
-	reach, err := n.problem.ExactReach(ctx, n.step)
+	etaChange, err := n.problem.ExactEtaChange(ctx, n.step)
 	r.step, r.products = n.step, n.products
 	// A fit that is exact has no objective to be relative to.
-	r.proven = n.isSolved(true) && !n.admit() && reach <= etaRounding(n.problem, n.coef)
+	r.proven = n.isSolved(true) && !n.admit() && etaChange <= etaRounding(n.problem, n.coef)
 	return r, err
 }
 
 // admit frees the zeros that break their condition at the end of the step.
 func (n *newtonCG) admit() (some bool) {
-	gap := penaltyGap{Penalty: n.penalty, size: n.size}
+	gap := penalty.Gap{Penalty: n.penalty, Size: n.size}
 	for j, held := range n.held {
-		if held && gap.beyondRounding(j, 0, n.penalty.subgradient(j, 0, n.slope[j]), n.curvatures[j]) != 0 {
+		if held && gap.BeyondRounding(j, 0, n.penalty.Subgradient(j, 0, n.slope[j]), n.curvatures[j]) != 0 {
 			n.held[j], n.sign[j], some = false, -math.Copysign(1, n.slope[j]), true
 		}
 	}
@@ -138,29 +139,29 @@ func (n *newtonCG) residual(j int) float64 {
 
 // penaltyGap is at the dual point of the step so far.
 func (n *newtonCG) penaltyGap(withExempt bool) float64 {
-	gap := penaltyGap{Penalty: n.penalty, size: n.size}
+	gap := penalty.Gap{Penalty: n.penalty, Size: n.size}
 	for j, c := range n.coef {
-		if withExempt || !n.penalty.exempts(j) {
-			gap.add(j, c, n.slope[j], n.curvatures[j])
+		if withExempt || !n.penalty.Exempts(j) {
+			gap.Add(j, c, n.slope[j], n.curvatures[j])
 		}
 	}
-	return gap.total()
+	return gap.Total()
 }
 
 // isSolved reports whether the residuals could add little to the gap.
 func (n *newtonCG) isSolved(withExempt bool) bool {
-	gap := penaltyGap{Penalty: n.penalty, size: n.size}
+	gap := penalty.Gap{Penalty: n.penalty, Size: n.size}
 	for j, c := range n.coef {
-		if n.held[j] || !withExempt && n.penalty.exempts(j) {
+		if n.held[j] || !withExempt && n.penalty.Exempts(j) {
 			continue
 		}
-		if off := gap.beyondRounding(j, c, n.residual(j), n.curvatures[j]); off != 0 && n.strict {
+		if off := gap.BeyondRounding(j, c, n.residual(j), n.curvatures[j]); off != 0 && n.strict {
 			return false
 		} else if off != 0 {
-			gap.charge(j, 0, off)
+			gap.Charge(j, 0, off)
 		}
 	}
-	return gap.total() <= n.budget/16
+	return gap.Total() <= n.budget/16
 }
 
 // solve goes on with the step until it settles the matter. A coefficient with no penalty must have its
@@ -168,7 +169,7 @@ func (n *newtonCG) isSolved(withExempt bool) bool {
 func (n *newtonCG) solve(ctx context.Context) error {
 	penalised := make([]bool, len(n.coef))
 	for j := range penalised {
-		penalised[j] = !n.penalty.exempts(j)
+		penalised[j] = !n.penalty.Exempts(j)
 	}
 	n.strict = n.strict || !slices.Contains(penalised, true)
 	estimate, err := n.precondition(n.held)
@@ -181,7 +182,7 @@ func (n *newtonCG) solve(ctx context.Context) error {
 	if err != nil || !solved || n.strict {
 		return err
 	}
-	_, err = n.descend(ctx, penalised, func(x []float64) { n.diagonal.Solve(x, penalised) }, func() bool {
+	_, err = n.descend(ctx, penalised, func(x []float64) { n.diagonal.solveHolding(x, penalised) }, func() bool {
 		return !math.IsInf(n.penaltyGap(true), 1)
 	})
 	if err == nil && !n.isSolved(false) && n.quadratic()/2+n.penaltyGap(false) > n.budget { // That has upset the others.
@@ -220,10 +221,7 @@ func (n *newtonCG) descend(ctx context.Context, held []bool, estimate func([]flo
 		if err != nil {
 			return false, err
 		}
-		curvature := linalg.Dot(direction, product)
-		for j, d := range direction {
-			curvature += n.penalty.Ridge[j] * d * d
-		}
+		curvature := linalg.Dot(direction, product) + n.penalty.Square(direction)
 		// A model that falls by more than the objective has found a direction that is flat, or curves down.
 		length, flat := pull/curvature, !(pull*pull < 2*most*curvature)
 		if flat {

@@ -6,27 +6,21 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/penalty"
 )
 
 // A quadratic is the model of the loss on the working set, with the penalty.
 type quadratic struct {
-	h         linalg.Matrix
-	z, grad   []float64 // The point, and the model loss's gradient there.
-	l1, ridge []float64
+	h       linalg.Matrix
+	z, grad []float64 // The point, and the model loss's gradient there.
+	penalty.Penalty
 }
 
 // minimizeModel returns the minimum of the quadratic model, the fall in the objective that it
 // predicts, and the objective's slope towards it. A sweep that gains only negligible is the last, so
 // where columns are nearly equal it stops far short. That is for the proof to find.
-func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty, negligible float64) (target []float64, gain, slope float64, err error) {
-	pick := func(all []float64) []float64 {
-		some := make([]float64, len(l.set))
-		for a, j := range l.set {
-			some[a] = all[j]
-		}
-		return some
-	}
-	q := quadratic{l.learnt, pick(l.coef), pick(l.grad), pick(penalty.L1), pick(penalty.Ridge)}
+func (l *Lasso) minimizeModel(ctx context.Context, pen penalty.Penalty, negligible float64) (target []float64, gain, slope float64, err error) {
+	q := quadratic{l.learnt, linalg.Pick(l.coef, l.set), linalg.Pick(l.grad, l.set), pen.On(l.set)}
 	const rounds = 50
 	sweeps := 10 + len(l.set)/16 // About the price of a factorization.
 	for since, last, round := 1, 0.0, 0; round < rounds; since++ {
@@ -50,7 +44,7 @@ func (l *Lasso) minimizeModel(ctx context.Context, penalty Penalty, negligible f
 	for a, j := range l.set {
 		from, to := l.coef[j], q.z[a]
 		target[j] = to
-		slope += (l.grad[j]+q.ridge[a]*(from+to)/2)*(to-from) + q.l1[a]*(math.Abs(to)-math.Abs(from))
+		slope += (l.grad[j]+q.Ridge[a]*(from+to)/2)*(to-from) + q.L1[a]*(math.Abs(to)-math.Abs(from))
 	}
 	return target, gain, slope, ctx.Err()
 }
@@ -60,21 +54,17 @@ func (q *quadratic) sweep() (gain float64, settled bool) {
 	settled = true
 	for a, from := range q.z {
 		own := *q.h.At(a, a)
-		curvature, pull := own+q.ridge[a], own*from-q.grad[a]
+		curvature, pull := own+q.Ridge[a], own*from-q.grad[a]
 		if !(curvature > 0) {
 			continue
 		}
-		to := 0.0
-		if math.Abs(pull) > q.l1[a] {
-			to = (pull - math.Copysign(q.l1[a], pull)) / curvature
-		}
-		if to != from {
+		if to := q.Prox(a, pull, own); to != from {
 			q.z[a] = to
 			linalg.Axpy(q.grad, to-from, q.h.Row(a))
 			gain += curvature * (to - from) * (to - from) / 2
 			if to*from <= 0 {
 				settled = false
-				gain += q.l1[a]*math.Abs(from) - from*(pull-curvature*to)
+				gain += q.L1[a]*math.Abs(from) - from*(pull-curvature*to)
 			}
 		}
 	}
@@ -105,8 +95,8 @@ func (q *quadratic) stepOnSupport(ctx context.Context) (gain, share float64, err
 	}
 	h, pull := q.h.Principal(support), make([]float64, len(support))
 	for i, a := range support {
-		*h.At(i, i) += q.ridge[a] + 1e-13**h.At(i, i) // So that a flat direction is followed to a zero.
-		pull[i] = -q.grad[a] - q.ridge[a]*q.z[a] - math.Copysign(q.l1[a], q.z[a])
+		*h.At(i, i) += q.Ridge[a] + 1e-13**h.At(i, i) // So that a flat direction is followed to a zero.
+		pull[i] = -q.grad[a] - q.Ridge[a]*q.z[a] - math.Copysign(q.L1[a], q.z[a])
 	}
 	factor, err := linalg.Factor(ctx, h, 0)
 	if err != nil {
@@ -119,14 +109,14 @@ func (q *quadratic) stepOnSupport(ctx context.Context) (gain, share float64, err
 		linalg.Axpy(change, step[i], q.h.Row(a))
 	}
 	for i, a := range support {
-		curvature += step[i] * (change[a] + q.ridge[a]*step[i])
+		curvature += step[i] * (change[a] + q.Ridge[a]*step[i])
 	}
 	fall, share, blocking := linalg.Dot(pull, step), 1.0, -1
 	if curvature > fall {
 		share = fall / curvature
 	}
 	for i, a := range support {
-		if limit := -q.z[a] / step[i]; q.l1[a] > 0 && limit > 0 && limit < share {
+		if limit := -q.z[a] / step[i]; q.L1[a] > 0 && limit > 0 && limit < share {
 			share, blocking = limit, a
 		}
 	}

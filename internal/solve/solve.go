@@ -6,23 +6,24 @@ import (
 	"errors"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/penalty"
 )
 
-// A Prover is a smooth objective, with what it takes to prove a point optimal.
-type Prover interface {
+// An Objective is a smooth function, with what it takes to prove a point optimal.
+type Objective interface {
 	// Eval returns the objective at coef, and overwrites grad. Outside its domain it is not finite.
 	Eval(ctx context.Context, grad, coef []float64) (float64, error)
 	// Diagonal returns the Hessian's diagonal at coef.
 	Diagonal(ctx context.Context, coef []float64) (*Diagonal, error)
 	// HessianTimes multiplies v by the exact Hessian at coef, without any ridge.
 	HessianTimes(ctx context.Context, coef, v []float64) ([]float64, error)
-	// PriceNewton prices the dual point that a step gives under that Hessian.
-	PriceNewton(ctx context.Context, coef, step []float64) (Price, error)
-	// Reach estimates how much a step changes the rows: one that reaches 1 can change a row's
+	// NewtonBound is that of the dual point that a step gives under that Hessian, in which it has the given squared length.
+	NewtonBound(ctx context.Context, coef, step []float64, square float64) (DualBound, error)
+	// EtaChange estimates how much a step changes the rows: a change of 1 can change a row's
 	// curvature by a factor of e. It is far too high where columns are nearly dependent.
-	Reach(step []float64) float64
-	// ExactReach asks the rows.
-	ExactReach(ctx context.Context, step []float64) (float64, error)
+	EtaChange(step []float64) float64
+	// ExactEtaChange asks the rows.
+	ExactEtaChange(ctx context.Context, step []float64) (float64, error)
 	// Rounding is the absolute error that the objective can carry.
 	Rounding() float64
 	// Room is the bytes that a solver may take.
@@ -31,28 +32,37 @@ type Prover interface {
 
 // A Problem is an objective for [Minimize].
 type Problem interface {
-	Prover
-	// Curvature estimates the Hessian at coef.
-	Curvature(ctx context.Context, coef []float64) (Curvature, error)
-	// RidgeStrengths are part of the objective. They are nil if there are none.
-	RidgeStrengths() []float64
+	Objective
+	// Factor estimates the Hessian at coef, with the penalty's.
+	Factor(ctx context.Context, coef []float64) (Factor, error)
+	// Quadratic is the penalty, which is part of the objective, and has no L1 part.
+	Quadratic() penalty.Penalty
 }
 
-// A Curvature is an estimate H of the Hessian. It steers, and only its Price can end a search.
-type Curvature struct {
-	// Solve overwrites x with H⁻¹x. If it is nil, the problem's Diagonal is all that there is.
-	Solve func(x []float64)
-	// Price bounds the excess at any later point, ridge included. It may stop at the first bound within the budget.
-	Price   func(ctx context.Context, coef, grad []float64, budget float64) (Price, error)
+// A Factor is an estimate H of the Hessian, in a form that solves: dense, a Kronecker product or a [Diagonal].
+// It steers, and only its bound can end a search.
+type Factor interface {
+	// Solve overwrites x with H⁻¹x.
+	Solve(x []float64)
+	// Bound is on the excess at any later point, penalty included. It may stop at the first that is within the budget.
+	Bound(ctx context.Context, coef, grad []float64, budget float64) (DualBound, error)
+	Describe() Traits
+}
+
+// Traits say how good a [Factor] is.
+type Traits struct {
 	Quality Quality
-	// Slack guesses how many times the Price will exceed the excess that H predicts. It only says when to ask.
-	Slack float64
+	// BoundRatio guesses how many times the bound will exceed the excess that H predicts. It only says when to ask.
+	BoundRatio float64
 	// Cost is the work of making it, in evaluations.
 	Cost float64
 	// Doubtful says that columns are nearly dependent, and Singular that some direction has no
 	// curvature left that rounding lets one see.
 	Doubtful, Singular bool
 }
+
+// Describe implements [Factor].
+func (t Traits) Describe() Traits { return t }
 
 // A Quality says how near an estimate of the Hessian is.
 type Quality int
@@ -70,15 +80,18 @@ type Method string
 
 // The methods.
 const (
-	// Auto is L-BFGS on top of a Curvature that is renewed when that pays.
+	// Auto is L-BFGS on top of a Factor that is renewed when that pays.
 	Auto Method = "auto"
-	// Newton renews the Curvature at every step.
+	// Newton renews the Factor at every step.
 	Newton Method = "newton"
 	// LBFGS builds on the Diagonal alone.
 	LBFGS Method = "lbfgs"
 	// GradientDescent follows the gradient, scaled by the Diagonal.
 	GradientDescent Method = "gd"
 )
+
+// IsFirstOrder reports whether the method steers without a [Factor].
+func (m Method) IsFirstOrder() bool { return m == LBFGS || m == GradientDescent }
 
 // Options say how to go, and when to stop.
 type Options struct {
@@ -105,8 +118,9 @@ type Result struct {
 	Coef       []float64
 	Evaluated  []float64 // The point that passed the test. Coef may be a tiny step further.
 	Objective  float64
+	Penalty    float64 // Its share of the objective.
 	Iterations int
-	DualNorm   float64 // A lasso's: the [Price.Norm] of its proof, by which columns that it never saw can be checked.
+	DualNorm   float64 // A lasso's: the [DualBound.Norm] of its proof, by which columns that it never saw can be checked.
 }
 
 // The ways in which a search fails. The Result then holds its last point.
@@ -122,8 +136,10 @@ func Failed(err error) bool { return errors.Is(err, ErrStart) || Stuck(err) }
 // Stuck reports whether a search started and then failed.
 func Stuck(err error) bool { return errors.Is(err, ErrIterations) || errors.Is(err, ErrStalled) }
 
-// etaRounding is the reach that is lost in computing eta at coef.
-func etaRounding(p Prover, coef []float64) float64 { return min(1e-13+1e-15*p.Reach(coef), 1e-7) }
+// etaRounding is the change that is lost in computing eta at coef.
+func etaRounding(p Objective, coef []float64) float64 {
+	return min(1e-13+1e-15*p.EtaChange(coef), 1e-7)
+}
 
 func plus(x []float64, alpha float64, step []float64) []float64 {
 	sum := append([]float64(nil), x...)

@@ -7,12 +7,14 @@ import (
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
+	"github.com/glmx/glmx/internal/reduce"
 )
 
 // Indicators asks which of some dense columns hold only 0 and 1.
 type Indicators struct{ Columns []int }
 
-func (q Indicators) answer(_ context.Context, p *Part) (Answer, error) {
+// Answer implements [Question].
+func (q Indicators) Answer(_ context.Context, p *Resident) (reduce.Answer, error) {
 	varied := make([]float64, len(q.Columns))
 	for k, column := range q.Columns {
 		place, _ := slices.BinarySearch(p.X.DenseColumns, column)
@@ -23,7 +25,7 @@ func (q Indicators) answer(_ context.Context, p *Part) (Answer, error) {
 			}
 		}
 	}
-	return Answer{Max: varied}, nil
+	return reduce.Sums{Max: varied}, nil
 }
 
 // IsIndicator reports whether values that are stored less a shift are 0 or 1 wherever there is weight.
@@ -48,17 +50,18 @@ func (s *Set) Indicators(ctx context.Context, q Indicators) (found []bool, err e
 // Sketch asks for the sum of each column, under weights that hold a hash of the response.
 type Sketch struct{ Unused bool } // Gob needs a field.
 
-func (Sketch) answer(ctx context.Context, p *Part) (Answer, error) {
+// Answer implements [Question].
+func (Sketch) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	marked := memory.Vector(len(p.Y))
 	if _, err := p.SumRows(ctx, 0, func(_ []float64, first, end int) {
 		for i := first; i < end; i++ {
 			marked[i] = p.Weight[i] * math.Float64frombits(math.Float64bits(1)|mix(math.Float64bits(p.Y[i]))>>12) // From 1 to 2.
 		}
 	}); err != nil {
-		return Answer{}, err
+		return nil, err
 	}
 	sums, err := p.X.TransposeTimes(ctx, marked)
-	return Answer{Sum: sums}, err
+	return reduce.Sums{Sum: sums}, err
 }
 
 // Sketch returns the answer as means, and the size of each column, both in the data's own units.

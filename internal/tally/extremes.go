@@ -3,16 +3,20 @@ package tally
 import (
 	"context"
 	"math"
+	"slices"
+
+	"github.com/glmx/glmx/internal/likelihood"
+	"github.com/glmx/glmx/internal/reduce"
 )
 
 type edge struct{ Coef []float64 }
 
-func (q edge) answer(ctx context.Context, p *Part) (Answer, error) {
+func (q edge) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	eta, err := p.Eta(ctx, q.Coef)
 	if err != nil {
-		return Answer{}, err
+		return nil, err
 	}
-	anyRow, atEdge, limit := math.Inf(1), math.Inf(1), p.Family.Link.Mean(0)
+	anyRow, atEdge, limit := math.Inf(1), math.Inf(1), p.Likelihood.Link.Mean(0)
 	for i, w := range p.Weight {
 		if distance := math.Abs(eta[0][i]); w > 0 && distance < atEdge {
 			if anyRow = min(anyRow, distance); p.Y[i] == limit {
@@ -20,7 +24,7 @@ func (q edge) answer(ctx context.Context, p *Part) (Answer, error) {
 			}
 		}
 	}
-	return Answer{Max: []float64{-anyRow, -atEdge}}, nil
+	return reduce.Sums{Max: []float64{-anyRow, -atEdge}}, nil
 }
 
 // NearestZero returns the least magnitude of eta in any row, and in those whose response is the mean at an eta of zero.
@@ -32,33 +36,41 @@ func (s *Set) NearestZero(ctx context.Context, coef []float64) (anyRow, atEdge f
 	return -a.Max[0], -a.Max[1], nil
 }
 
-// moves returns what a step adds to each output's eta, in the rows whose weight is not zero.
-func (p *Part) moves(ctx context.Context, step, weights []float64) (moves [][]float64, err error) {
-	moves = make([][]float64, len(step)/p.X.Columns)
-	for k := 0; err == nil && k < len(moves); k++ {
-		moves[k], err = p.X.TimesWhere(ctx, step[k*p.X.Columns:][:p.X.Columns], weights)
+// moves returns what a step adds to each predictor, in the rows whose weight is not zero. A nil step gives none.
+func (p *Resident) moves(ctx context.Context, step, weights []float64) (moves [][]float64, err error) {
+	for k := 0; step != nil && err == nil && k < len(p.Params.Predictors); k++ {
+		own := p.Params.Of(step, k)
+		if k < p.Params.Outputs {
+			own, err = p.X.TimesWhere(ctx, own, weights)
+		} else {
+			own = slices.Repeat(own, len(weights))
+		}
+		moves = append(moves, own)
 	}
 	return moves, err
 }
 
-type reach struct{ Step []float64 }
+type etaChange struct{ Steps [][]float64 }
 
-func (q reach) answer(ctx context.Context, p *Part) (Answer, error) {
-	moves, err := p.moves(ctx, q.Step, p.Weight)
+func (q etaChange) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	most := 0.0
-	for _, output := range moves {
-		for i, move := range output {
+	for _, step := range q.Steps {
+		moves, err := p.X.TimesWhere(ctx, step, p.Weight)
+		if err != nil {
+			return nil, err
+		}
+		for i, move := range moves {
 			if p.Weight[i] > 0 {
 				most = max(most, math.Abs(move))
 			}
 		}
 	}
-	return Answer{Max: []float64{most}}, err
+	return reduce.Sums{Max: []float64{most}}, nil
 }
 
-// ExactReach returns the most that a step, for one output or more, changes eta in any row.
-func (s *Set) ExactReach(ctx context.Context, step []float64) (float64, error) {
-	a, err := s.ask(ctx, reach{step})
+// LargestProduct returns the greatest magnitude, in any row, of X times any of the vectors.
+func (s *Set) LargestProduct(ctx context.Context, vectors ...[]float64) (float64, error) {
+	a, err := s.ask(ctx, etaChange{vectors})
 	if err != nil {
 		return 0, err
 	}
@@ -67,7 +79,8 @@ func (s *Set) ExactReach(ctx context.Context, step []float64) (float64, error) {
 
 type movement struct{ Directions [][]float64 }
 
-func (q movement) answer(ctx context.Context, p *Part) (a Answer, err error) {
+func (q movement) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
+	var a reduce.Sums
 	for _, direction := range q.Directions {
 		moves, err := p.moves(ctx, direction, p.Weight)
 		if err != nil {
@@ -79,20 +92,19 @@ func (q movement) answer(ctx context.Context, p *Part) (a Answer, err error) {
 	return a, nil
 }
 
-func (p *Part) gainAndHarm(moves [][]float64) (gain, harm float64) {
+func (p *Resident) gainAndHarm(moves [][]float64) (gain, harm float64) {
+	var margins []likelihood.Margin
 	for i, w := range p.Weight {
 		if w == 0 {
 			continue
 		}
-		if p.Outputs > 1 {
-			for k := range moves {
-				lead := moves[int(p.Y[i])][i] - moves[k][i]
-				gain, harm = max(gain, lead), max(harm, -lead)
+		margins = p.Likelihood.Recession(margins[:0], p.Y[i])
+		for _, m := range margins {
+			if rise := m.Gain(moves, i); rise > 0 && !m.Fixed {
+				gain = max(gain, rise)
+			} else {
+				harm = max(harm, math.Abs(rise))
 			}
-		} else if move := moves[0][i]; move*p.Family.Runaway(p.Y[i]) > 0 {
-			gain = max(gain, math.Abs(move))
-		} else {
-			harm = max(harm, math.Abs(move))
 		}
 	}
 	return gain, harm
@@ -113,7 +125,8 @@ func (s *Set) Separating(ctx context.Context, directions [][]float64, share floa
 // ranges asks for the range of each column among rows that cannot run up, and among those that cannot run down.
 type ranges struct{ Columns []int }
 
-func (q ranges) answer(ctx context.Context, p *Part) (a Answer, err error) {
+func (q ranges) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
+	var a reduce.Sums
 	for _, column := range q.Columns {
 		unit := make([]float64, p.X.Columns)
 		unit[column] = 1
@@ -124,7 +137,7 @@ func (q ranges) answer(ctx context.Context, p *Part) (a Answer, err error) {
 		for _, way := range [2]float64{1, -1} {
 			low, high := math.Inf(1), math.Inf(-1)
 			for i, w := range p.Weight {
-				if w > 0 && p.Family.Runaway(p.Y[i]) != way {
+				if w > 0 && p.Likelihood.Runaway(p.Y[i]) != way {
 					low, high = min(low, x[i]), max(high, x[i])
 				}
 			}

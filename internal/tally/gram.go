@@ -4,11 +4,16 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/param"
+	"github.com/glmx/glmx/internal/reduce"
+	"github.com/glmx/glmx/internal/sample"
 )
 
-// Gram asks for the mean XᵀWX, in a block for each two outputs.
+// Gram asks for the mean XᵀWX, in a block for each two predictors.
 type Gram struct {
 	Weights
 	Set   []int   // The coefficients, ascending; for prior weights, the columns.
@@ -26,36 +31,34 @@ func (s *Set) Gram(ctx context.Context, q Gram) (linalg.Matrix, error) {
 	return matrixOf(means, len(q.Set), len(q.Set)), nil
 }
 
-// GramOnDevice reports whether Gram matrices are known to be made on a GPU.
-func (s *Set) GramOnDevice() bool { return s.Resident != nil && s.Resident.GramOnDevice() }
-
-func (q Gram) isOnDevice(p *Part) bool {
-	return p.GramOnDevice() && (q.Kind == Prior || q.Kind == Steering && p.Outputs == 1)
+func (q Gram) isOnDevice(p *Resident) bool {
+	return p.GramOnDevice() && (q.Kind == Prior || q.Kind == Fisher && q.goWithColumns(p))
 }
 
-func (q Gram) isThinned(p *Part) bool {
+func (q Gram) isThinned(p *Resident) bool {
 	return q.isOnDevice(p) && q.Share > 0 && !p.IsThinned() && !p.X.HasRareRows()
 }
 
-func (q Gram) answer(ctx context.Context, p *Part) (Answer, error) {
+// Answer implements [Question].
+func (q Gram) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	compute := q.onHost
 	if q.isOnDevice(p) {
 		compute = q.onDevice
 	}
 	gram, err := compute(ctx, p)
 	if err != nil {
-		return Answer{}, err
+		return nil, err
 	}
-	return Answer{Sum: flat(gram)}, nil
+	return reduce.Sums{Sum: flat(gram)}, nil
 }
 
-func (q Gram) onDevice(ctx context.Context, p *Part) (linalg.Matrix, error) {
+func (q Gram) onDevice(ctx context.Context, p *Resident) (linalg.Matrix, error) {
 	o, scale := p.Objective, 1.0
 	if q.isThinned(p) {
 		if p.thinned == nil {
 			p.thinned = p.Thinned()
 		}
-		o, scale, p.thinned.Theta = p.thinned, design.ThinPeriod/design.ThinRun, p.Theta
+		o, scale = p.thinned, design.ThinPeriod/design.ThinRun
 	}
 	whole, err := o.DeviceGram(ctx, q.Coef)
 	if err != nil {
@@ -74,98 +77,73 @@ func (q Gram) onDevice(ctx context.Context, p *Part) (linalg.Matrix, error) {
 // A weighting is what a Gram matrix made of each row.
 type weighting struct {
 	of         Gram
-	theta      float64
-	weights    []float64   // Inflated in a sample, and zero outside it. Between classes they multiply the curvature at eta.
-	eta        [][]float64 // For several outputs, or a lasting Hessian under a canonical link.
+	weights    []float64   // Inflated in a sample, and zero outside it. Between predictors they multiply the curvature at eta.
+	eta        [][]float64 // For several predictors, or a lasting Hessian under a canonical link.
 	curvatures []float64   // The weights before sampling.
-	chosen     sample
+	chosen     sample.Sample
 }
 
 // weigh returns the weighting that the question's answer uses.
-func (q Gram) weigh(ctx context.Context, p *Part) (w weighting, err error) {
-	w = weighting{of: q, theta: p.Theta, weights: p.Weight}
-	if !q.isBetweenClasses(p) {
+func (q Gram) weigh(ctx context.Context, p *Resident) (w weighting, err error) {
+	w = weighting{of: q, weights: p.Weight}
+	if q.goWithColumns(p) {
 		w.weights, err = q.own(ctx, p)
 	}
-	if err == nil && (q.isBetweenClasses(p) || q.Lasting && p.Family.Canonical()) {
+	if err == nil && (!q.goWithColumns(p) || q.Lasting && p.Likelihood.Canonical) {
 		w.eta, err = p.Eta(ctx, q.Coef)
 	}
 	if err != nil {
 		return w, err
 	}
 	if q.isThinned(p) {
-		w.chosen = thinnedRows(p.X.Rows)
+		w.chosen = sample.Systematic(p.X.Rows, design.ThinRun, design.ThinPeriod)
 	} else if !q.isOnDevice(p) {
 		w.chosen, err = p.draw(ctx, w.weights, q.Share*float64(p.X.Rows))
 	}
-	w.curvatures, w.weights = w.weights, w.chosen.apply(w.weights)
+	w.curvatures, w.weights = w.weights, w.chosen.Weigh(w.weights)
 	return w, err
 }
 
 // recall is weigh, unless this was the part's last Hessian.
-func (q Gram) recall(ctx context.Context, p *Part) (weighting, error) {
-	if w := p.lastHessian; w.of.Kind == q.Kind && w.of.Share == q.Share && w.theta == p.Theta && slices.Equal(w.of.Coef, q.Coef) {
+func (q Gram) recall(ctx context.Context, p *Resident) (weighting, error) {
+	if w := p.lastHessian; w.of.Kind == q.Kind && w.of.Share == q.Share && slices.Equal(w.of.Coef, q.Coef) {
 		return w, nil
 	}
 	return q.weigh(ctx, p)
 }
 
-func (q Gram) isBetweenClasses(p *Part) bool {
-	return p.Outputs > 1 && q.Kind != Prior && q.Kind != Minorant
-}
-
-func (q Gram) onHost(ctx context.Context, p *Part) (linalg.Matrix, error) {
+func (q Gram) onHost(ctx context.Context, p *Resident) (linalg.Matrix, error) {
 	w, err := q.weigh(ctx, p)
 	if err != nil {
 		return linalg.Matrix{}, err
 	}
-	if q.Kind == Steering || q.Kind == Observed || q.Kind == ObservedSize {
+	if q.Kind == Fisher || q.Kind == Observed || q.Kind == ObservedSize {
 		p.lastHessian = w
 	}
-	if q.isBetweenClasses(p) {
+	if !q.goWithColumns(p) {
 		return q.inBlocks(ctx, p, w.chosen)
 	}
 	return p.X.Gram(ctx, w.weights, q.Set)
 }
 
-// ColumnsOf returns the columns that the given coefficients belong to, ascending.
-func ColumnsOf(x *design.Layout, coefficients []int) []int {
-	columns := make([]int, len(coefficients))
-	for a, j := range coefficients {
-		columns[a] = j % x.Columns
-	}
-	slices.Sort(columns)
-	return slices.Compact(columns)
-}
-
-func (q Gram) inBlocks(ctx context.Context, p *Part, chosen sample) (h linalg.Matrix, err error) {
+func (q Gram) inBlocks(ctx context.Context, p *Resident, chosen sample.Sample) (h linalg.Matrix, err error) {
 	weights, err := q.of(ctx, p)
 	if err != nil {
 		return h, err
 	}
-	h, columns := linalg.New(len(q.Set), len(q.Set)), ColumnsOf(&p.X.Layout, q.Set)
-	// Output k has Set[start[k]:start[k+1]], and each of those is at some position among columns.
-	start, position := make([]int, p.Outputs+1), make([]int, len(q.Set))
+	// Predictor k has Set[start[k]:start[k+1]].
+	h, start := linalg.New(len(q.Set), len(q.Set)), make([]int, len(p.Params.Predictors)+1)
 	for k := range start {
-		start[k], _ = slices.BinarySearch(q.Set, k*p.X.Columns)
+		start[k], _ = slices.BinarySearch(q.Set, p.Params.First(k))
 	}
-	for a, j := range q.Set {
-		position[a], _ = slices.BinarySearch(columns, j%p.X.Columns)
-	}
-	for l := range p.Outputs {
+	for l := range p.Params.Predictors {
 		if start[l] == start[l+1] {
 			continue
 		}
-		byOutput, err := weights(l)
-		for k := l; k < p.Outputs && err == nil; k++ {
-			var gram linalg.Matrix
-			if gram, err = p.X.Gram(ctx, chosen.apply(byOutput[k]), columns); err != nil {
-				break
-			}
-			for a := start[k]; a < start[k+1]; a++ {
-				for b := start[l]; b < start[l+1]; b++ {
-					*h.At(a, b) = *gram.At(position[a], position[b])
-				}
+		between, err := weights(l)
+		for k := l; k < len(between) && err == nil; k++ {
+			if down, across := q.Set[start[k]:start[k+1]], q.Set[start[l]:start[l+1]]; len(down) > 0 {
+				err = p.fillBlock(ctx, h.View(start[k], start[l], len(down), len(across)), down, across, between[k], chosen)
 			}
 		}
 		if err != nil {
@@ -176,30 +154,57 @@ func (q Gram) inBlocks(ctx context.Context, p *Part, chosen sample) (h linalg.Ma
 	return h, nil
 }
 
+// fillBlock is for some coefficients of one predictor, and some of the same or an earlier one. A scalar's products are cheap, so they take every row.
+func (p *Resident) fillBlock(ctx context.Context, block linalg.Matrix, down, across []int, weights []float64, chosen sample.Sample) error {
+	if p.Params.Column(across[0]) == param.NoColumn {
+		*block.At(0, 0) = floats.Sum(weights)
+		return nil
+	} else if p.Params.Column(down[0]) == param.NoColumn {
+		sums, err := p.X.TransposeTimes(ctx, weights)
+		copy(block.Row(0), linalg.Pick(sums, p.Params.ColumnsOf(across)))
+		return err
+	}
+	columns := p.Params.ColumnsOf(slices.Concat(down, across))
+	gram, err := p.X.Gram(ctx, chosen.Weigh(weights), columns)
+	if err != nil {
+		return err
+	}
+	places := func(coefficients []int) (at []int) {
+		for _, j := range coefficients {
+			place, _ := slices.BinarySearch(columns, p.Params.Column(j))
+			at = append(at, place)
+		}
+		return at
+	}
+	own := places(across)
+	for a, place := range places(down) {
+		copy(block.Row(a), linalg.Pick(gram.Row(place), own))
+	}
+	return nil
+}
+
 type moments struct{ Weights }
 
-func (q moments) answer(ctx context.Context, p *Part) (a Answer, err error) {
-	byOutput, err := q.diagonal(ctx, p)
-	if err != nil {
-		return a, err
-	}
-	for _, weights := range byOutput {
-		sums, squares, err := p.X.Moments(ctx, weights)
-		if err != nil {
-			return a, err
+func (q moments) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
+	diagonal, err := q.diagonal(ctx, p)
+	var sums, squares []float64
+	for k := 0; err == nil && k < len(diagonal); k++ {
+		var first, second []float64
+		if k < p.Params.Outputs {
+			first, second, err = p.X.Moments(ctx, diagonal[k])
+		} else {
+			first = []float64{floats.Sum(diagonal[k])}
+			second = first
 		}
-		a.Sum = append(append(a.Sum, sums...), squares...)
+		sums, squares = append(sums, first...), append(squares, second...)
 	}
-	return a, nil
+	return reduce.Sums{Sum: append(sums, squares...)}, err
 }
 
 // Moments returns the mean of wx and of wx² for each coefficient, or for each column under prior weights.
 func (s *Set) Moments(ctx context.Context, w Weights) (means, squares []float64, err error) {
 	both, err := s.mean(ctx, moments{w})
-	for pair := range slices.Chunk(both, 2*s.X.Columns) {
-		means, squares = append(means, pair[:s.X.Columns]...), append(squares, pair[s.X.Columns:]...)
-	}
-	return means, squares, err
+	return both[:len(both)/2], both[len(both)/2:], err
 }
 
 type gramTimes struct {
@@ -207,25 +212,25 @@ type gramTimes struct {
 	V []float64
 }
 
-func (q gramTimes) answer(ctx context.Context, p *Part) (Answer, error) {
+func (q gramTimes) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	weights, err := q.own(ctx, p)
 	if err != nil {
-		return Answer{}, err
+		return nil, err
 	}
 	product, err := p.X.GramTimes(ctx, weights, q.V)
-	return Answer{Sum: product}, err
+	return reduce.Sums{Sum: product}, err
 }
 
-// GramTimes returns the mean XᵀWX·v for one output, without forming the matrix, and so without its rounding.
+// GramTimes returns the mean XᵀWX·v for weights that go with columns, without forming the matrix, and so without its rounding.
 func (s *Set) GramTimes(ctx context.Context, w Weights, v []float64) ([]float64, error) {
 	return s.mean(ctx, gramTimes{w, v})
 }
 
 type hessianTimes struct{ Coef, V []float64 }
 
-func (q hessianTimes) answer(ctx context.Context, p *Part) (Answer, error) {
+func (q hessianTimes) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	product, err := p.HessianTimes(ctx, q.Coef, q.V)
-	return Answer{Sum: product}, err
+	return reduce.Sums{Sum: product}, err
 }
 
 // HessianTimes multiplies v by the objective's exact Hessian at coef.
@@ -235,7 +240,7 @@ func (s *Set) HessianTimes(ctx context.Context, coef, v []float64) ([]float64, e
 
 // ExpectProducts says that [Set.HessianTimes] will be called.
 func (s *Set) ExpectProducts() {
-	if s.Resident != nil {
-		s.Resident.ExpectProducts()
+	if s.resident != nil {
+		s.resident.ExpectProducts()
 	}
 }

@@ -8,13 +8,14 @@ import (
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/reduce"
 )
 
 type pass struct{ Coef []float64 }
 
-func (q pass) answer(ctx context.Context, p *Part) (Answer, error) {
+func (q pass) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	sums, err := p.Pass(ctx, q.Coef)
-	return Answer{Sum: sums}, err
+	return reduce.Sums{Sum: sums}, err
 }
 
 // Eval returns the objective at coef, and overwrites grad.
@@ -34,36 +35,30 @@ func (s *Set) Value(ctx context.Context, coef []float64) (float64, error) {
 	return s.Eval(ctx, make([]float64, len(coef)), coef)
 }
 
-// ValueOn returns the objective of another set in memory on the same design, from this one's eta.
-func (s *Set) ValueOn(ctx context.Context, other *Set, coef []float64) (float64, error) {
-	loss, err := s.Resident.LossOn(ctx, other.Resident.Objective, coef)
-	return (loss - other.saturated) / other.Total, err
-}
-
 type slopeSquares struct {
 	Coef    []float64
 	Outputs int
 }
 
-func (q slopeSquares) answer(ctx context.Context, p *Part) (Answer, error) {
+func (q slopeSquares) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	sums, err := p.SlopeSquares(ctx, q.Coef)
-	return Answer{Sum: sums}, err
+	return reduce.Sums{Sum: sums}, err
 }
 
 // SlopeSquares returns the mean product of the slopes of each two outputs.
 func (s *Set) SlopeSquares(ctx context.Context, coef []float64) (linalg.Matrix, error) {
-	means, err := s.mean(ctx, slopeSquares{coef, s.Outputs})
-	return linalg.Matrix{Rows: s.Outputs, Cols: s.Outputs, Stride: s.Outputs, Data: means}, err
+	means, err := s.mean(ctx, slopeSquares{coef, s.Params.Outputs})
+	return linalg.Matrix{Rows: s.Params.Outputs, Cols: s.Params.Outputs, Stride: s.Params.Outputs, Data: means}, err
 }
 
 type deviance struct{ Coef []float64 }
 
-func (q deviance) answer(ctx context.Context, p *Part) (Answer, error) {
+func (q deviance) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	losses, err := p.ByRow(ctx, q.Coef, objective.Loss, 0)
 	if err != nil {
-		return Answer{}, err
+		return nil, err
 	}
-	return Answer{Sum: []float64{2 * floats.Sum(losses[0])}}, nil
+	return reduce.Sums{Sum: []float64{2 * floats.Sum(losses[0])}}, nil
 }
 
 // Deviance returns that at coef, where the objective is known. With counts in the billions the

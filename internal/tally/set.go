@@ -1,5 +1,5 @@
-// Package tally is all that a fit may ask of its rows. Each question has an answer that adds up over
-// parts, so the same solver serves rows in memory, on a disk, and on other machines.
+// Package tally is all that a fit may ask of its rows. It is the seam: each question's answer adds up over
+// parts, so nothing above it needs to know whether the rows are in memory, on a disk, or on other machines.
 package tally
 
 import (
@@ -7,149 +7,134 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
-	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/internal/param"
+	"github.com/glmx/glmx/internal/reduce"
 )
 
-// A Set is the rows of a fit. It is for one goroutine at a time. Its objective is the weighted mean
-// of half the unit deviance, and coefficients come as one run of X.Columns values for each output.
+// A Set is the rows of a fit. It is for one goroutine at a time. Its objective is the weighted mean of half the unit deviance.
 type Set struct {
-	Census
-	X       *design.Layout
-	Family  *family.Spec
-	Outputs int
-	Meter   *objective.Meter
+	Totals
+	X          *design.Layout
+	Likelihood *likelihood.Likelihood
+	Params     param.Map
+	Cost       cost.Rows
+	Meter      *objective.Meter
 
-	// Resident holds the rows if they are in memory. Otherwise each question is a trip through them.
-	Resident *Part
-
-	theta  float64
-	trips  *trips
-	view   View
-	sample *Part
+	resident  *Resident // All the rows, or else
+	outOfCore *outOfCore
+	views     []View    // through which these see them,
+	sample    *Resident // and a uniform sample of them, if there is one.
 }
 
-// Lanes is the most parts that one machine asks at once.
+// Lanes is the most windows that one machine asks at once.
 const Lanes = 3
 
-// Far rows are those that are not in memory.
-type Far interface {
-	// Ask makes one trip through the rows, and counts it as a pass if it reads X.
-	Ask(ctx context.Context, batch Batch) ([]Answer, error)
-	// Cost is about how many nanoseconds of one core a trip takes for each row, before any computing.
-	Cost() float64
+// outOfCore rows cost a read for each pass, so it also answers the questions that are expected next.
+type outOfCore struct {
+	reduce.Rows[*Resident]
+	expected   []Question
+	prefetched map[reflect.Type]answered // The last of each kind.
 }
 
-// trips lets questions that will be needed ride along with one that is.
-type trips struct {
-	Far
-	expected []Question
-	known    map[reflect.Type]known // The last of each kind.
-}
-
-type known struct {
+type answered struct {
 	question Question
-	answer   Answer
+	answer   reduce.Sums
 }
 
-// InMemory returns the set of one part's rows, and takes over the part.
-func InMemory(ctx context.Context, p *Part) (*Set, error) {
-	s := &Set{X: &p.X.Layout, Family: p.Family, Outputs: p.Outputs, Meter: p.Meter, Resident: p}
-	if err := s.SetTheta(ctx, p.Theta); err != nil {
-		s.Free()
-		return nil, err
-	}
-	return s, nil
+// InMemory returns the set of some rows, and takes them over.
+func InMemory(ctx context.Context, p *Resident) (*Set, error) {
+	return (&Set{Meter: p.Meter, resident: p}).describe(&p.X.Layout, p.Likelihood).total(ctx)
 }
 
-// Afar returns the set of rows that are not in memory, and takes over a uniform sample of them, which may be nil.
-func Afar(ctx context.Context, rows Far, x *design.Layout, f *family.Spec, outputs int, sample *Part, meter *objective.Meter) (*Set, error) {
-	s := &Set{X: x, Family: f, Outputs: outputs, Meter: meter, sample: sample, trips: &trips{Far: rows, known: map[reflect.Type]known{}}}
-	if err := s.SetTheta(ctx, f.Theta); err != nil {
-		s.Free()
-		return nil, err
+// OutOfCore returns the set of rows that take so long to fetch, as [cost.Rows] has it. The sample may be nil, and stays the caller's.
+func OutOfCore(ctx context.Context, rows reduce.Rows[*Resident], fetch float64, x *design.Layout, l *likelihood.Likelihood, sample *Resident, meter *objective.Meter) (*Set, error) {
+	s := &Set{Meter: meter, Cost: cost.Rows{Fetch: fetch}, sample: sample, outOfCore: &outOfCore{Rows: rows, prefetched: map[reflect.Type]answered{}}}
+	return s.describe(x, l).total(ctx)
+}
+
+func (s *Set) describe(x *design.Layout, l *likelihood.Likelihood) *Set {
+	s.X, s.Likelihood, s.Params = x, l, param.New(x, l)
+	s.Cost = cost.Rows{
+		Count: float64(x.Rows), Dense: float64(x.Shape.Dense), Indexed: x.Indexed, Predictors: float64(s.Params.Outputs),
+		Fetch: s.Cost.Fetch, GramOnGPU: s.resident != nil && s.resident.GramOnDevice(),
 	}
-	return s, nil
+	return s
 }
 
 // Free releases what the set holds on the backend. A nil one is fine.
 func (s *Set) Free() {
 	if s != nil {
-		s.Resident.Free()
-		s.sample.Free()
+		s.resident.Free()
 	}
 }
 
 // Size is the number of coefficients.
-func (s *Set) Size() int { return s.Outputs * s.X.Columns }
+func (s *Set) Size() int { return s.Params.Size() }
 
-// Theta is the family's shape parameter.
-func (s *Set) Theta() float64 { return s.theta }
-
-// SetTheta changes the shape parameter, and with it the census.
-func (s *Set) SetTheta(ctx context.Context, theta float64) error {
-	if s.theta = theta; s.trips != nil {
-		clear(s.trips.known)
+// Redundant is the number of leading coefficients that could be held at zero at no loss: those of a reference class.
+func (s *Set) Redundant() int {
+	if s.Likelihood.Invariant {
+		return s.Params.First(1)
 	}
-	answer, err := s.ask(ctx, census{})
-	if err == nil {
-		s.Census = censusOf(answer)
-	}
-	return err
+	return 0
 }
 
-// TripCost is [Far.Cost], or zero for rows in memory.
-func (s *Set) TripCost() float64 {
-	if s.trips == nil {
-		return 0
-	}
-	return s.trips.Cost()
-}
-
-// Expect says that a question will soon be asked, so that the next trip answers it too.
+// Expect says that a question will soon be asked, so that the next pass can answer it too.
 func (s *Set) Expect(q Question) {
-	if s.trips != nil {
-		if _, ok := s.trips.recall(s.viewed(q)); !ok {
-			s.trips.expected = append(s.trips.expected, s.viewed(q))
+	if o := s.outOfCore; o != nil {
+		if _, ok := o.recall(s.viewed(q)); !ok {
+			o.expected = append(o.expected, s.viewed(q))
 		}
 	}
 }
 
 func (s *Set) viewed(q Question) Question {
-	if s.view == nil {
-		return q
+	for _, view := range slices.Backward(s.views) {
+		q = viewed{view, q}
 	}
-	return viewed{s.view, q}
+	return q
 }
 
-func (t *trips) recall(q Question) (Answer, bool) {
-	k := t.known[reflect.TypeOf(q)]
-	return k.answer, reflect.DeepEqual(k.question, q)
+// kindOf is the type of a question, whatever it is seen through.
+func kindOf(q Question) reflect.Type {
+	if v, ok := q.(viewed); ok {
+		return kindOf(v.Question)
+	}
+	return reflect.TypeOf(q)
 }
 
-func (s *Set) ask(ctx context.Context, q Question) (Answer, error) {
-	if s.Resident != nil {
-		s.Resident.Theta = s.theta
-		return q.answer(ctx, s.Resident)
+func (o *outOfCore) recall(q Question) (reduce.Sums, bool) {
+	last := o.prefetched[kindOf(q)]
+	return last.answer, reflect.DeepEqual(last.question, q)
+}
+
+func (s *Set) ask(ctx context.Context, q Question) (reduce.Sums, error) {
+	if s.resident != nil {
+		answer, err := q.Answer(ctx, s.resident)
+		sums, _ := answer.(reduce.Sums)
+		return sums, err
 	}
-	t, q := s.trips, s.viewed(q)
-	if answer, ok := t.recall(q); ok {
-		return Answer{Sum: slices.Clone(answer.Sum), Max: slices.Clone(answer.Max)}, nil
+	o, q := s.outOfCore, s.viewed(q)
+	if answer, ok := o.recall(q); ok {
+		return reduce.Sums{Sum: slices.Clone(answer.Sum), Max: slices.Clone(answer.Max)}, nil
 	}
-	others := slices.DeleteFunc(t.expected, func(other Question) bool { return reflect.DeepEqual(other, q) })
+	others := slices.DeleteFunc(o.expected, func(other Question) bool { return reflect.DeepEqual(other, q) })
 	for _, other := range others {
-		delete(t.known, reflect.TypeOf(other)) // So that the old answer is gone before the new one is made.
+		delete(o.prefetched, kindOf(other)) // So that the old answer is gone before the new one is made.
 	}
-	t.expected = nil
-	answers, err := t.Ask(ctx, Batch{s.theta, append([]Question{q}, others...)})
+	o.expected = nil
+	answers, err := o.Ask(ctx, append([]Question{q}, others...)...)
 	if err != nil {
-		return Answer{}, err
+		return reduce.Sums{}, err
 	}
 	for i, other := range others {
-		t.known[reflect.TypeOf(other)] = known{other, answers[1+i]}
+		o.prefetched[kindOf(other)] = answered{other, answers[1+i].(reduce.Sums)}
 	}
-	return answers[0], nil
+	return answers[0].(reduce.Sums), nil
 }
 
 // mean asks a question, and divides its sums by the total weight.

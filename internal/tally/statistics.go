@@ -2,13 +2,13 @@ package tally
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mathext"
 
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/reduce"
 )
 
 // Pearson asks for the sums behind a dispersion.
@@ -18,8 +18,8 @@ type Pearson struct{ Coef []float64 }
 // statistic; of the slope squared over the weight; and of the curvature.
 type PearsonSums struct{ Statistic, Squares, Curvature float64 }
 
-// SlopesAndCurvatures returns each row's first derivative and expected second, for one output.
-func (p *Part) SlopesAndCurvatures(ctx context.Context, coef []float64) (slopes, curvatures []float64, err error) {
+// slopesAndCurvatures returns each row's first derivative and expected second, in the first predictor.
+func (p *Resident) slopesAndCurvatures(ctx context.Context, coef []float64) (slopes, curvatures []float64, err error) {
 	first, err := p.ByRow(ctx, coef, objective.Slope, 0)
 	if err != nil {
 		return nil, nil, err
@@ -31,8 +31,9 @@ func (p *Part) SlopesAndCurvatures(ctx context.Context, coef []float64) (slopes,
 	return first[0], second[0], nil
 }
 
-func (q Pearson) answer(ctx context.Context, p *Part) (Answer, error) {
-	slopes, curvatures, err := p.SlopesAndCurvatures(ctx, q.Coef)
+// Answer implements [Question].
+func (q Pearson) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
+	slopes, curvatures, err := p.slopesAndCurvatures(ctx, q.Coef)
 	var pearson, squares, curvature float64
 	for i, s := range slopes {
 		if s != 0 {
@@ -40,7 +41,7 @@ func (q Pearson) answer(ctx context.Context, p *Part) (Answer, error) {
 		}
 		curvature += curvatures[i]
 	}
-	return Answer{Sum: []float64{pearson, squares, curvature}}, err
+	return reduce.Sums{Sum: []float64{pearson, squares, curvature}}, err
 }
 
 // Pearson returns the answer.
@@ -52,15 +53,15 @@ func (s *Set) Pearson(ctx context.Context, q Pearson) (PearsonSums, error) {
 	return PearsonSums{a.Sum[0], a.Sum[1], a.Sum[2]}, nil
 }
 
-// Likelihood asks for the log-likelihood of the saturated model at a dispersion or, given
-// coefficients, for that of a binomial model.
-type Likelihood struct {
+// LogDensity asks for the log-likelihood of the saturated model at a dispersion. Given coefficients, it
+// rounds the responses as the density says, and asks for the log-likelihood there.
+type LogDensity struct {
 	Dispersion float64
 	Coef       []float64
 }
 
-// Likelihood returns the answer.
-func (s *Set) Likelihood(ctx context.Context, q Likelihood) (float64, error) { return s.sum(ctx, q) }
+// LogDensity returns the answer.
+func (s *Set) LogDensity(ctx context.Context, q LogDensity) (float64, error) { return s.sum(ctx, q) }
 
 func (s *Set) sum(ctx context.Context, q Question) (float64, error) {
 	a, err := s.ask(ctx, q)
@@ -70,77 +71,37 @@ func (s *Set) sum(ctx context.Context, q Question) (float64, error) {
 	return a.Sum[0], nil
 }
 
-func (q Likelihood) answer(ctx context.Context, p *Part) (Answer, error) {
+// Answer implements [Question].
+func (q LogDensity) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
+	density, y := p.Likelihood.Density, p.Y
 	if q.Coef != nil {
-		return q.binomial(ctx, p)
+		y = slices.Clone(y)
 	}
-	return p.sumRows(ctx, func(i int) float64 {
-		times := p.Frequency(i)
-		return times * p.Family.LogDensity(p.Y[i], p.Weight[i]/times, q.Dispersion, p.Theta)
-	})
-}
-
-// binomial takes a row's weight as its trials when there are none. Like R, it rounds the successes
-// of whole trials, since a proportion is saved with few digits. Other weights just multiply.
-func (q Likelihood) binomial(ctx context.Context, p *Part) (Answer, error) {
-	y := make([]float64, len(p.Y))
-	a, err := p.sumRows(ctx, func(i int) float64 {
-		given := p.Weight[i] / p.Frequency(i)
-		if p.Trials != nil {
-			given = p.Trials[i]
+	sum, err := p.SumRows(ctx, 1, func(sum []float64, first, end int) {
+		own := 0.0
+		for i := first; i < end; i++ {
+			row := likelihood.Row{Y: y[i], Weight: p.Weight[i], Freq: p.frequency(i)}
+			if row.Weight == 0 {
+				continue
+			} else if p.Labels.Trials != nil {
+				row.Trials = p.Labels.Trials[i]
+			}
+			if q.Coef != nil {
+				row.Y = density.Round(row)
+				y[i] = row.Y
+			}
+			own += density.Saturated(row, q.Dispersion)
 		}
-		y[i] = p.Y[i]
-		if trials := math.Round(given); math.Abs(given-trials) <= 1e-12*given {
-			y[i] = math.RoundToEven(trials*y[i]) / trials
-		}
-		return p.Weight[i] / given * p.Family.LogDensity(y[i], given, 1, 0)
+		sum[0] += own
 	})
+	if err != nil || q.Coef == nil {
+		return reduce.Sums{Sum: sum}, err
+	}
+	rounded, err := p.relabelled(ctx, y, p.Weight)
 	if err != nil {
-		return a, err
+		return nil, err
 	}
-	whole, err := p.With(ctx, y, p.Weight)
-	if err != nil {
-		return a, err
-	}
-	defer whole.Free()
-	losses, err := p.LossesOn(ctx, whole, q.Coef)
-	a.Sum[0] -= floats.Sum(losses)
-	return a, err
-}
-
-type thetaScore struct {
-	Coef  []float64
-	Theta float64
-}
-
-// ThetaScore is the derivative of the negative binomial's log-likelihood in theta. It is written by
-// hand because the log-gamma function is outside the graph.
-func (s *Set) ThetaScore(ctx context.Context, coef []float64, theta float64) (float64, error) {
-	return s.sum(ctx, thetaScore{coef, theta})
-}
-
-func (q thetaScore) answer(ctx context.Context, p *Part) (Answer, error) {
-	if !slices.Equal(p.means.at, q.Coef) {
-		eta, err := p.Eta(ctx, q.Coef)
-		if err != nil {
-			return Answer{}, err
-		}
-		for i := range eta[0] {
-			eta[0][i] = p.Family.Link.Mean(eta[0][i])
-		}
-		p.means.at, p.means.values = slices.Clone(q.Coef), eta[0]
-	}
-	// For a small count, ψ(y+θ) - ψ(θ) is a short sum, with none of the difference's cancellation.
-	var harmonic [256]float64
-	for y := 1; y < len(harmonic); y++ {
-		harmonic[y] = harmonic[y-1] + 1/(q.Theta+float64(y-1))
-	}
-	return p.sumRows(ctx, func(i int) float64 {
-		y, mu := p.Y[i], p.means.values[i]
-		rise := harmonic[uint8(int(y))]
-		if float64(uint8(int(y))) != y {
-			rise = mathext.Digamma(y+q.Theta) - mathext.Digamma(q.Theta)
-		}
-		return p.Weight[i] * (rise - math.Log1p(mu/q.Theta) + (mu-y)/(mu+q.Theta))
-	})
+	defer rounded.Free()
+	losses, err := p.LossesOn(ctx, rounded.Objective, q.Coef)
+	return reduce.Sums{Sum: []float64{sum[0] - floats.Sum(losses)/q.Dispersion}}, err
 }

@@ -1,18 +1,21 @@
 package tally
 
 import (
+	"cmp"
 	"context"
 	"reflect"
+	"slices"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/reduce"
 )
 
-// A View makes other rows out of a part's.
+// A View makes other rows out of some. Like a question, it is plain data.
 type View interface {
-	of(ctx context.Context, p *Part) (*Part, error)
+	of(ctx context.Context, p *Resident) (*Resident, error)
 }
 
 type viewed struct {
@@ -20,51 +23,61 @@ type viewed struct {
 	Question Question
 }
 
-func (q viewed) answer(ctx context.Context, p *Part) (Answer, error) {
+func (q viewed) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	if !reflect.DeepEqual(p.seen.through, q.View) {
-		part, err := q.View.of(ctx, p)
+		rows, err := q.View.of(ctx, p)
 		if err != nil {
-			return Answer{}, err
+			return nil, err
 		}
-		p.seen.part.Free()
-		p.seen.through, p.seen.part = q.View, part
+		p.seen.rows.Free()
+		p.seen.through, p.seen.rows = q.View, rows
 	}
-	p.seen.part.Theta = p.Theta
-	return q.Question.answer(ctx, p.seen.part)
+	return q.Question.Answer(ctx, p.seen.rows)
 }
 
 // Through returns the set as a view shows it. The caller frees it.
 func (s *Set) Through(ctx context.Context, v View) (_ *Set, err error) {
 	seen := *s
-	if seen.sample = nil; s.Resident == nil {
-		seen.view = v
-	} else if seen.Resident, err = v.of(ctx, s.Resident); err != nil {
-		return nil, err
+	if seen.sample, seen.views = nil, append(slices.Clip(s.views), v); s.resident != nil {
+		if seen.resident, err = v.of(ctx, s.resident); err != nil {
+			return nil, err
+		}
 	}
-	if _, constant := v.(Constant); constant { // The labels, and so the census, are the same.
-		seen.X = design.ConstantLayout(s.X.Rows)
-	} else if err := seen.SetTheta(ctx, s.theta); err != nil {
-		seen.Free()
-		return nil, err
+	switch v := v.(type) {
+	case Constant:
+		seen.Intercept = true
+		return seen.describe(design.ConstantLayout(s.X.Rows), s.Likelihood), nil
+	case Narrow:
+		return seen.describe(&seen.resident.X.Layout, s.Likelihood), nil
+	case Conditional:
+		seen.sample = s.sample
+		seen.describe(s.X, s.Likelihood.Given(v.Scalars))
 	}
-	return &seen, nil
+	return seen.total(ctx)
+}
+
+// Conditional is the view in which the likelihood is given its scalars.
+type Conditional struct{ Scalars []float64 }
+
+func (v Conditional) of(ctx context.Context, p *Resident) (*Resident, error) {
+	return p.derive(ctx, p.X, p.Likelihood.Given(v.Scalars), p.Labels)
 }
 
 // Constant is the view of a null model, whose only column is the intercept's.
 type Constant struct{ Unused bool } // Gob needs a field.
 
-func (Constant) of(ctx context.Context, p *Part) (*Part, error) {
+func (Constant) of(ctx context.Context, p *Resident) (*Resident, error) {
 	be, err := backend.Open(backend.Go) // It needs no compilation, and one column is little work.
 	if err != nil {
 		return nil, err
 	}
 	rows := collapse(p.Rows)
-	tallest := min(p.X.Memory.Room()/Lanes/objective.WorkspaceBytes(be, p.Outputs, 0), float64(len(rows.Y)))
+	tallest := min(p.X.Memory.Room()/Lanes/objective.WorkspaceBytes(be, p.Params.Outputs, 0), float64(len(rows.Y)))
 	x, err := design.Constant(be, len(rows.Y), design.BlockRows(be, int(tallest), 1, 0, 1))
 	if err != nil {
 		return nil, err
 	}
-	return p.On(ctx, x, rows)
+	return p.derive(ctx, x, p.Likelihood, Labels{Rows: rows})
 }
 
 // collapse merges rows with the same response, where those are a few whole numbers.
@@ -89,32 +102,53 @@ func collapse(rows objective.Rows) objective.Rows {
 	return merged
 }
 
-// Augmented is the view of Firth's method: each row has half its leverage added to its events, and
-// for a binomial also to its non-events.
+// Augmented is the view of Firth's method, in which each row has half its leverage added.
 type Augmented struct {
 	Coef []float64
-	Root linalg.Matrix // As for [Part.Leverage].
+	Root linalg.Matrix // As in [Weights].
 	Even float64       // Every row's leverage, if there are no coefficients yet.
 }
 
-func (v Augmented) of(ctx context.Context, p *Part) (_ *Part, err error) {
-	var leverage []float64
+func (v Augmented) of(ctx context.Context, p *Resident) (_ *Resident, err error) {
+	leverage := slices.Repeat([]float64{v.Even}, len(p.Y))
 	if v.Coef != nil {
-		if leverage, err = p.Leverage(ctx, v.Coef, v.Root); err != nil {
+		if leverage, err = p.leverage(ctx, v.Coef, v.Root); err != nil {
 			return nil, err
 		}
 	}
-	y, weight, h := make([]float64, len(p.Y)), make([]float64, len(p.Y)), v.Even
+	y, weight := make([]float64, len(p.Y)), make([]float64, len(p.Y))
 	for i, w := range p.Weight {
-		if leverage != nil {
-			h = leverage[i]
-		}
-		if weight[i] = w; w > 0 {
-			if p.Family.Binary {
-				weight[i] += h
-			}
-			y[i] = (w*p.Y[i] + h/2) / weight[i]
+		if w > 0 {
+			y[i], weight[i] = p.Likelihood.Jeffreys(p.Y[i], w, leverage[i])
 		}
 	}
-	return p.On(ctx, p.X, objective.Rows{Y: y, Weight: weight, Offset: p.Offset})
+	return p.relabelled(ctx, y, weight)
+}
+
+// Narrow is the view of a copy of some columns, with columns of zeros up to a width. It is only for a set that [Set.CanNarrow].
+type Narrow struct {
+	Columns []int
+	Width   int
+	Backend string // Empty for the rows' own.
+}
+
+// CanNarrow reports whether a copy of some columns is to be had, and would make a pass cheaper.
+func (s *Set) CanNarrow() bool {
+	return s.resident != nil && s.X.Shape.Width == 0 && !s.resident.X.Backend.Remote()
+}
+
+func (v Narrow) of(ctx context.Context, p *Resident) (*Resident, error) {
+	be, err := backend.Open(cmp.Or(v.Backend, p.X.Backend.Kind))
+	if err != nil {
+		return nil, err
+	}
+	x, err := p.X.Select(ctx, be, v.Columns, v.Width)
+	if err != nil {
+		return nil, err
+	}
+	narrow, err := p.derive(ctx, x, p.Likelihood, p.Labels)
+	if err != nil || p.heldOut == nil {
+		return narrow, err
+	}
+	return narrow.holdingOut(ctx, p.heldOut.Weight)
 }

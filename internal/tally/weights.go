@@ -5,157 +5,186 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/setting"
 )
 
-// A Kind of weights is a number that each row has, for each two outputs.
+// A Kind of weights is a number that each row has, for each two predictors.
 type Kind int
 
 // The kinds.
 const (
-	// Prior weights are the rows' own. They go with columns, whatever the outputs.
+	// Prior weights are the rows' own. They go with columns, whatever the predictors.
 	Prior Kind = iota
-	// Steering weights are the expected curvature. A custom loss may curve downwards, and a solver
-	// needs it to curve up, so they are its size.
-	Steering
+	// Fisher weights are those of Fisher scoring: the expected curvature or, where that is not known, the observed.
+	// A solver needs it to curve up, so that of a linear predictor with itself is a magnitude.
+	Fisher
 	// Observed weights are the curvature as it is.
 	Observed
-	// ObservedSize weights are its magnitude.
+	// ObservedSize weights are the same, with magnitudes as for Fisher's.
 	ObservedSize
-	// Minorant weights go with columns, like prior ones. Each row of a multinomial model has the largest
-	// multiple of Shares that its probabilities hold, so that its curvature is at least that of the multiple.
+	// Minorant weights go with columns, like prior ones. They are from [likelihood.Coupling], for the given Shares.
 	Minorant
-	// Live weights are like the curvature, with the row's own weight wherever that has not faded
-	// below Faded, and zero where it has.
-	Live
+	// Margins weights tie together the predictors of each margin of a row, unless it has run so far
+	// that their curvature is below Vanished.
+	Margins
 	// Scores are the products of the slopes, as in the meat of a sandwich. With a Root they are HC3's.
 	Scores
 )
 
 // Weights are the W of XᵀWX.
 type Weights struct {
-	Kind   Kind
-	Coef   []float64
-	Faded  float64
-	Shares []float64
-	Root   linalg.Matrix // As for [Part.Leverage].
+	Kind     Kind
+	Coef     []float64
+	Vanished float64
+	Shares   []float64
+	// Root has a row for each column, and times its transpose is the inverse of the information in all the rows.
+	Root linalg.Matrix
 }
 
-// of returns a function that gives the weights between output l and each output from l on.
-func (w Weights) of(ctx context.Context, p *Part) (func(l int) ([][]float64, error), error) {
+// A weightsBy gives the weights between predictor l and each predictor from l on.
+type weightsBy func(l int) ([][]float64, error)
+
+func (w Weights) of(ctx context.Context, p *Resident) (weightsBy, error) {
 	switch w.Kind {
 	case Prior:
 		return func(int) ([][]float64, error) { return [][]float64{p.Weight}, nil }, nil
-	case Steering:
-		return func(l int) ([][]float64, error) { return p.steering(ctx, w.Coef, l) }, nil
-	case ObservedSize:
-		return func(l int) ([][]float64, error) { return magnitudes(p.ByRow(ctx, w.Coef, objective.Observed, l)) }, nil
 	case Minorant:
 		return func(int) ([][]float64, error) { return p.minorant(ctx, w.Coef, w.Shares) }, nil
-	case Observed:
-		return func(l int) ([][]float64, error) { return p.ByRow(ctx, w.Coef, objective.Observed, l) }, nil
-	case Live:
-		return w.live(ctx, p)
+	case Margins:
+		return w.margins(ctx, p)
+	case Scores:
+		return w.scores(ctx, p)
 	}
-	return w.scores(ctx, p)
+	quantity := objective.Observed
+	if w.Kind == Fisher {
+		quantity = objective.Expected
+	}
+	return func(l int) ([][]float64, error) {
+		curvature, err := p.ByRow(ctx, w.Coef, quantity, l)
+		if err == nil && w.Kind != Observed && l < p.Params.Outputs {
+			for i, h := range curvature[l] {
+				curvature[l][i] = math.Abs(h)
+			}
+		}
+		return curvature, err
+	}, nil
 }
 
-// own returns the weights of a model with one output, or those that go with columns.
-func (w Weights) own(ctx context.Context, p *Part) ([]float64, error) {
+// goWithColumns reports whether there is only one weight for each row.
+func (w Weights) goWithColumns(p *Resident) bool {
+	return len(p.Params.Predictors) == 1 || w.Kind == Prior || w.Kind == Minorant
+}
+
+// own returns weights that go with columns.
+func (w Weights) own(ctx context.Context, p *Resident) ([]float64, error) {
+	diagonal, err := w.diagonal(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return diagonal[0], nil
+}
+
+// diagonal returns those, or each predictor's curvature with itself.
+func (w Weights) diagonal(ctx context.Context, p *Resident) (diagonal [][]float64, err error) {
+	count := len(p.Params.Predictors)
+	if coupling := p.Likelihood.Coupling; w.goWithColumns(p) {
+		count = 1
+	} else if coupling != nil {
+		diagonal, err = p.ByRow(ctx, w.Coef, objective.Slope, 0)
+		for _, slopes := range diagonal {
+			for i, slope := range slopes {
+				if slope != 0 {
+					slopes[i] = p.Weight[i] * coupling.OwnCurvature(slope/p.Weight[i])
+				}
+			}
+		}
+		return diagonal, err
+	}
 	of, err := w.of(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	weights, err := of(0)
-	if err != nil {
-		return nil, err
-	}
-	return weights[0], nil
-}
-
-// diagonal returns prior weights, or each output's curvature with itself. A softmax's is p(1-p), which
-// follows from its slope, so that many classes need only one call.
-func (w Weights) diagonal(ctx context.Context, p *Part) ([][]float64, error) {
-	if p.Outputs == 1 || w.Kind == Prior {
-		own, err := w.own(ctx, p)
-		return [][]float64{own}, err
-	}
-	slopes, err := p.ByRow(ctx, w.Coef, objective.Slope, 0)
-	for _, class := range slopes {
-		for i, slope := range class {
-			if size := math.Abs(slope); size > 0 {
-				class[i] = size * max(0, 1-size/p.Weight[i])
-			}
+	for l := 0; err == nil && l < count; l++ {
+		var weights [][]float64
+		if weights, err = of(l); err == nil {
+			diagonal = append(diagonal, weights[l])
 		}
 	}
-	return slopes, err
+	return diagonal, err
 }
 
-func (p *Part) steering(ctx context.Context, coef []float64, output int) ([][]float64, error) {
-	if p.Family.Custom {
-		return magnitudes(p.ByRow(ctx, coef, objective.Observed, output))
-	}
-	return p.ByRow(ctx, coef, objective.Expected, output)
-}
-
-func magnitudes(curvature [][]float64, err error) ([][]float64, error) {
-	for i := 0; err == nil && i < len(curvature[0]); i++ {
-		curvature[0][i] = math.Abs(curvature[0][i])
-	}
-	return curvature, err
-}
-
-func (w Weights) live(ctx context.Context, p *Part) (func(int) ([][]float64, error), error) {
-	if p.Outputs > 1 {
-		eta, err := p.Eta(ctx, w.Coef)
-		return func(l int) ([][]float64, error) { return p.liveClasses(eta, l, math.Log(w.Faded)), nil }, err
-	}
-	curvature, err := p.steering(ctx, w.Coef, 0)
-	for i := 0; err == nil && i < len(p.Weight); i++ {
-		if curvature[0][i] > w.Faded*p.Weight[i] || p.Family.Runaway(p.Y[i]) == 0 {
-			curvature[0][i] = p.Weight[i]
-		} else {
-			curvature[0][i] = 0
-		}
-	}
-	return func(int) ([][]float64, error) { return curvature, nil }, err
-}
-
-// liveClasses has each row tie its own class to every other that is not far behind it.
-func (p *Part) liveClasses(eta [][]float64, l int, behind float64) [][]float64 {
-	weights := make([][]float64, p.Outputs)
-	for k := range weights {
-		weights[k] = make([]float64, len(p.Y))
-		for i, w := range p.Weight {
-			switch own := int(p.Y[i]); {
-			case k == own || eta[k][i]-eta[own][i] < behind:
-			case l == k:
-				weights[k][i] = w
-			case l == own:
-				weights[k][i] = -w
-			}
-		}
-	}
-	for i, y := range p.Y {
+func (w Weights) margins(ctx context.Context, p *Resident) (weightsBy, error) {
+	curvature, err := Weights{Kind: Fisher, Coef: w.Coef}.diagonal(ctx, p)
+	hasVanished := func(k, row int) bool { return k != likelihood.Zero && !(curvature[k][row] > w.Vanished*p.Weight[row]) }
+	return func(l int) ([][]float64, error) {
+		weights := make([][]float64, len(curvature))
 		for k := range weights {
-			if k != int(y) {
-				weights[int(y)][i] -= weights[k][i]
+			weights[k] = make([]float64, len(p.Y))
+		}
+		var margins []likelihood.Margin
+		for i, weight := range p.Weight {
+			margins = p.Likelihood.Recession(margins[:0], p.Y[i])
+			for _, m := range margins {
+				if m.Up != l && m.Down != l || !m.Fixed && (hasVanished(m.Up, i) || hasVanished(m.Down, i)) {
+					continue
+				}
+				weights[l][i] += weight
+				if other := m.Up + m.Down - l; other != likelihood.Zero {
+					weights[other][i] -= weight
+				}
+			}
+		}
+		return weights, nil
+	}, err
+}
+
+// minorant leaves out rows that would add little, which keeps it a lower bound.
+func (p *Resident) minorant(ctx context.Context, coef, shares []float64) ([][]float64, error) {
+	eta, err := p.Eta(ctx, coef)
+	if err != nil {
+		return nil, err
+	}
+	multiples, logShares := make([]float64, p.X.Rows), make([]float64, len(shares))
+	for k, share := range shares {
+		logShares[k] = math.Log(share)
+	}
+	sum, err := p.SumRows(ctx, 1, func(sum []float64, first, end int) {
+		own := make([]float64, len(shares))
+		for i := first; i < end; i++ {
+			if p.Weight[i] > 0 {
+				multiples[i] = p.Weight[i] * p.Likelihood.Coupling.Minorant(rowOf(own, eta, i), logShares)
+			}
+		}
+		sum[0] += floats.Sum(multiples[first:end])
+	})
+	if err == nil && !p.X.HasRareRows() && p.X.Rows > 200*p.X.Columns {
+		for i, least := 0, sum[0]/float64(2*len(multiples)); i < len(multiples); i++ {
+			if multiples[i] < least {
+				multiples[i] = 0
 			}
 		}
 	}
-	return weights
+	return [][]float64{multiples}, err
 }
 
-func (w Weights) scores(ctx context.Context, p *Part) (func(int) ([][]float64, error), error) {
+// rowOf gathers one row's value in each vector.
+func rowOf(dst []float64, vectors [][]float64, row int) []float64 {
+	for k := range dst {
+		dst[k] = vectors[k][row]
+	}
+	return dst
+}
+
+func (w Weights) scores(ctx context.Context, p *Resident) (weightsBy, error) {
 	slopes, err := p.ByRow(ctx, w.Coef, objective.Slope, 0)
 	if err != nil {
 		return nil, err
 	}
 	leverage := make([]float64, len(p.Y))
 	if w.Root.Rows > 0 {
-		if leverage, err = p.Leverage(ctx, w.Coef, w.Root); err != nil {
+		if leverage, err = p.leverage(ctx, w.Coef, w.Root); err != nil {
 			return nil, err
 		}
 	}
@@ -165,11 +194,11 @@ func (w Weights) scores(ctx context.Context, p *Part) (func(int) ([][]float64, e
 			divisor[i] = 1
 			continue
 		}
-		rest := 1 - leverage[i]/p.Frequency(i)
+		rest := 1 - leverage[i]/p.frequency(i)
 		if rest < 1e-10 {
 			return nil, setting.Errorf("a row has leverage 1, as the only row of a level has, so HC3 is not defined; use {Config.Vcov hc1}")
 		}
-		divisor[i] = p.Frequency(i) * rest * rest
+		divisor[i] = p.frequency(i) * rest * rest
 	}
 	return func(l int) ([][]float64, error) {
 		products := make([][]float64, len(slopes))
@@ -183,9 +212,8 @@ func (w Weights) scores(ctx context.Context, p *Part) (func(int) ([][]float64, e
 	}, nil
 }
 
-// Leverage returns the diagonal of the hat matrix at coef, for one output. Root has a row for each
-// column, and times its transpose is the inverse of the information in all the rows.
-func (p *Part) Leverage(ctx context.Context, coef []float64, root linalg.Matrix) ([]float64, error) {
+// leverage returns the diagonal of the hat matrix at coef, for one predictor.
+func (p *Resident) leverage(ctx context.Context, coef []float64, root linalg.Matrix) ([]float64, error) {
 	leverage, err := p.X.SquaredNorms(ctx, root)
 	if err != nil {
 		return nil, err
@@ -194,8 +222,6 @@ func (p *Part) Leverage(ctx context.Context, coef []float64, root linalg.Matrix)
 	if err != nil {
 		return nil, err
 	}
-	for i, h := range curvature[0] {
-		leverage[i] *= h
-	}
+	floats.Mul(leverage, curvature[0])
 	return leverage, nil
 }

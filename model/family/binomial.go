@@ -1,10 +1,12 @@
 package family
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/gomlx/gomlx/core/graph"
 
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/model/link"
 )
 
@@ -14,24 +16,45 @@ func Logistic() Family { return Binomial(link.Logit) }
 // Binomial is for two classes, or for a proportion of trials. Its links are logit (the default,
 // for an empty l), probit, cloglog, cauchit and log.
 func Binomial(l link.Link) Family {
-	s := Spec{
-		Name: "binomial", Support: Unit, Binary: true,
-		Saturated: func(y, _ float64) float64 { return -xLogX(y) - xLogX(1-y) },
-		LogDensity: func(y, trials, _, _ float64) float64 {
-			if y == 0 || y == 1 {
-				return 0
-			}
-			return stirling(trials) - stirling(trials*y) - stirling(trials*(1-y))
-		},
-	}
 	links := []link.Link{link.Logit, link.Probit, link.CLogLog, link.Cauchit, link.Log}
-	return builtIn(s, l, links, func(mu mean, in operands) *node {
+	g := exponential("binomial", l, links, Unit, func(mu mean, in likelihood.Operands) *node {
 		if mu.link == link.Logit {
-			return logisticLoss(in.y, mu.eta)
+			return logisticLoss(in.Y, mu.eta)
 		}
 		log, complement := mu.logs()
-		return graph.Neg(graph.Add(graph.Mul(in.y, log), graph.Mul(graph.OneMinus(in.y), complement)))
+		return graph.Neg(graph.Add(graph.Mul(in.Y, log), graph.Mul(graph.OneMinus(in.Y), complement)))
 	})
+	g.Response.Kind, g.Density = likelihood.Binary, &likelihood.Density{Saturated: binomialDensity, Round: wholeSuccesses}
+	g.Saturated = func(y float64) float64 { return -xLogX(y) - xLogX(1-y) }
+	switch g.Link {
+	case link.Logit:
+		g.Canonical = true
+		g.Jeffreys = func(y, weight, leverage float64) (float64, float64) {
+			return (weight*y + leverage/2) / (weight + leverage), weight + leverage
+		}
+	case link.Log:
+		g.Side = -1
+	}
+	return g.family()
+}
+
+// trialsOf takes a row's weight as its trials when there are none.
+func trialsOf(row likelihood.Row) float64 { return cmp.Or(row.Trials, row.Weight/row.Freq) }
+
+func binomialDensity(row likelihood.Row, _ float64) float64 {
+	if row.Y == 0 || row.Y == 1 {
+		return 0
+	}
+	trials := trialsOf(row)
+	return row.Weight / trials * (stirling(trials) - stirling(trials*row.Y) - stirling(trials*(1-row.Y)))
+}
+
+// wholeSuccesses rounds those of whole trials, like R, since a proportion is saved with few digits.
+func wholeSuccesses(row likelihood.Row) float64 {
+	if trials := math.Round(trialsOf(row)); math.Abs(trialsOf(row)-trials) <= 1e-12*trials {
+		return math.RoundToEven(trials*row.Y) / trials
+	}
+	return row.Y
 }
 
 // QuasiBinomial is [Binomial] with an estimated dispersion.
@@ -49,35 +72,4 @@ func logisticLoss(y, eta *node) *node {
 // softplusRest is log(1+exp(-|eta|)), given where eta is not negative.
 func softplusRest(upper, eta *node) *node {
 	return graph.Log1p(graph.Exp(graph.Where(upper, graph.Neg(eta), eta)))
-}
-
-// Multinomial is softmax regression, for any number of classes.
-func Multinomial() Family { return multinomial("") }
-
-func multinomial(l link.Link) Family {
-	s := Spec{
-		Name: "multinomial", Support: NonNegative, Multiclass: true,
-		LogDensity: func(_, _, _, _ float64) float64 { return 0 },
-	}
-	return builtIn(s, l, []link.Link{link.Logit}, func(mu mean, in operands) *node {
-		eta := graph.Sub(mu.eta, graph.StopGradient(graph.ReduceAndKeep(mu.eta, graph.ReduceMax, 0)))
-		chosen := graph.Where(graph.Equal(graph.IotaLike(eta, 0), in.y), eta, graph.ZerosLike(eta))
-		return graph.Sub(graph.Log(graph.ReduceAndKeep(graph.Exp(eta), graph.ReduceSum, 0)), graph.ReduceAndKeep(chosen, graph.ReduceSum, 0))
-	})
-}
-
-func xLogX(x float64) float64 {
-	if x == 0 || x == 1 {
-		return 0
-	}
-	return x * math.Log(x)
-}
-
-// stirling is log x! - x·log x + x. The large terms of a saturated log-density cancel in this form.
-func stirling(x float64) float64 {
-	if x < 100 {
-		logFactorial, _ := math.Lgamma(x + 1)
-		return logFactorial - xLogX(x) + x
-	}
-	return math.Log(2*math.Pi*x)/2 + (1.0/12-(1.0/360-1/(1260*x*x))/(x*x))/x
 }

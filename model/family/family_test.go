@@ -77,9 +77,9 @@ func TestLossesAreAccurateInTheTails(t *testing.T) {
 			{link.Cauchit, 1, 1e+06, [3]float64{3.183099368443e-07, -3.183099875047e-13, 6.3662007633e-19}},
 			{link.Cauchit, 0, 2, [3]float64{1.913360364504, 0.4313620864583, -0.159016419533}},
 		} {
-			spec := family.Binomial(c.link).Spec()
+			l := family.Binomial(c.link).Likelihood()
 			for order, q := range []objective.Quantity{objective.Loss, objective.Slope, objective.Observed} {
-				got, err := objective.OnEta(t.Context(), be, &spec, q, [][]float64{{c.eta}}, []float64{c.y}, []float64{1})
+				got, err := objective.OnEta(t.Context(), be, l, q, [][]float64{{c.eta}}, []float64{c.y}, []float64{1})
 				if want := c.want[order]; err != nil || !(math.Abs(got[0]-want) <= 1e-9*math.Abs(want)) {
 					t.Errorf("%s at y = %g, eta = %g: derivative %d is %v (%v), want %g", c.link, c.y, c.eta, order, got, err, want)
 				}

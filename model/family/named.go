@@ -1,7 +1,6 @@
 package family
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,29 +41,8 @@ func Named(name string, p Parameters) (Family, error) {
 	switch {
 	case p.Power != 0 && name != "tweedie":
 		return f, fmt.Errorf("a power is for the tweedie family, not %s", name)
-	case p.Theta != 0 && !f.spec.HasTheta:
+	case p.Theta != 0 && name != "negative-binomial":
 		return f, fmt.Errorf("theta is for the negative-binomial family, not %s", name)
 	}
-	return f, f.spec.Err
-}
-
-// builtIn completes a family. The first of links is its default.
-func builtIn(s Spec, l link.Link, links []link.Link, loss func(mu mean, s operands) *node) Family {
-	s.Link = cmp.Or(l, links[0])
-	if !slices.Contains(links, s.Link) {
-		s.Err = fmt.Errorf("the %s family has no link %q: use one of %v", s.Name, string(s.Link), links)
-	}
-	s.Key = fmt.Sprint(s.Name, " ", s.Link, " ", s.Power)
-	s.Loss = func(y, eta, theta *node) *node { return loss(mean{s.Link, eta}, operands{y, theta}) }
-	return Family{&s}
-}
-
-// operands are a loss's inputs other than the mean.
-type operands struct{ y, theta *node }
-
-// quasi keeps a family's loss, gives up its likelihood, and estimates its dispersion.
-func quasi(f Family) Family {
-	s := f.Spec()
-	s.Name, s.Dispersion, s.LogDensity = "quasi-"+s.Name, true, nil
-	return Family{&s}
+	return f, f.likelihood.Err
 }

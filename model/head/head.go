@@ -16,6 +16,7 @@ import (
 	"github.com/gomlx/gomlx/ml/train/metric"
 	"github.com/gomlx/gomlx/support/exceptions"
 
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/model/term"
@@ -55,12 +56,7 @@ func (h Head) startWeights(features int) []float64 {
 	return weights
 }
 
-func (h Head) outputs() int {
-	if h.Family.Spec().Multiclass {
-		return len(h.Classes)
-	}
-	return 1
-}
+func (h Head) outputs() int { return h.Family.Likelihood().Of(h.Classes).Outputs() }
 
 // Layer maps x, which is [batch, features], to the linear predictor, [batch, outputs]. It keeps
 // the variables "weights", [outputs, features], and "biases" in the scope.
@@ -92,11 +88,6 @@ func (h Head) Layer(scope *ml.Scope, x *graph.Node) *graph.Node {
 // there is one, its weight. It is computed in float64, which the tails need. A label that is no class,
 // or is outside the family's range, makes it NaN.
 func (h Head) Loss(labels, predictions []*graph.Node) *graph.Node {
-	if s := h.Family.Spec(); s.Err != nil {
-		panic(s.Err)
-	} else if s.HasTheta && s.Theta == 0 {
-		exceptions.Panicf("a negative binomial head needs its theta")
-	}
 	eta := graph.Transpose(graph.ConvertDType(predictions[0], dtypes.Float64), 0, 1)
 	y := h.response(labels)
 	losses := graph.Add(h.Family.Loss(y, eta), graph.Sub(y, y)) // A softmax would not pass on a NaN.
@@ -116,25 +107,23 @@ func weightedMean(x *graph.Node, labels []*graph.Node) *graph.Node {
 
 // Mean maps the layer's output to the expected response, or to each class's probability.
 func (h Head) Mean(eta *graph.Node) *graph.Node {
-	if h.Family.Spec().Multiclass {
-		return graph.Softmax(eta, -1)
-	}
-	return graph.ConvertDType(family.Mean(h.Family.Link(), graph.ConvertDType(eta, dtypes.Float64)), eta.DType())
+	mean := h.Family.Likelihood().Mean(graph.Transpose(graph.ConvertDType(eta, dtypes.Float64), 0, -1))
+	return graph.ConvertDType(graph.Transpose(mean, 0, -1), eta.DType())
 }
 
 // Metrics returns new metrics for a Trainer: the accuracy for classes, and else the mean squared error.
 func (h Head) Metrics() []metric.Interface {
-	s, name, short, kind := h.Family.Spec(), "Mean squared error", "mse", metric.LossMetricType
-	if s.Binary || s.Multiclass {
+	response, name, short, kind := h.Family.Likelihood().Response.Kind, "Mean squared error", "mse", metric.LossMetricType
+	if response != likelihood.Number {
 		name, short, kind = "Accuracy", "acc", metric.AccuracyMetricType
 	}
 	return []metric.Interface{metric.NewMeanMetric(name, short, kind, func(_ *ml.Scope, labels, predictions []*graph.Node) *graph.Node {
 		y, mean := h.response(labels), h.Mean(predictions[0])
 		var score *graph.Node
-		switch {
-		case s.Multiclass:
+		switch response {
+		case likelihood.Class:
 			score = asRow(graph.Equal(asRow(graph.ArgMax(mean, 1)), y))
-		case s.Binary:
+		case likelihood.Binary:
 			score = graph.Where(graph.IsNonNegative(graph.AddScalar(asRow(mean), -0.5)), y, graph.OneMinus(y))
 		default:
 			score = graph.Square(graph.Sub(asRow(mean), y))
@@ -146,12 +135,12 @@ func (h Head) Metrics() []metric.Interface {
 // Model returns the layer in the given scope as a model of its inputs, which are called x1, x2, ….
 // It has no Summary, since no optimality test stands behind it.
 func (h Head) Model(scope *ml.Scope) (*model.Model, error) {
-	s := h.Family.Spec()
+	s := h.Family.Likelihood()
 	m := &model.Model{
 		Family: s.Name, Link: s.Link, Power: s.Power, Theta: s.Theta, Classes: h.Classes,
 		Response: model.Response{Label: "y", Columns: []string{"y"}},
 	}
-	if s.Binary && m.Classes == nil {
+	if s.Response.Kind == likelihood.Binary && m.Classes == nil {
 		m.Classes = []string{"0", "1"}
 	} else if m.Classes == nil {
 		m.Response.Value = &term.Expr{Op: term.OpInput}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gomlx/gomlx/core/graph"
 
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/model"
 )
 
@@ -34,10 +35,10 @@ func (h Head) response(labels []*graph.Node) *graph.Node {
 }
 
 func (h Head) decode(y *graph.Node) *graph.Node {
-	s := h.Family.Spec()
+	s := h.Family.Likelihood().Response
 	like := func(value float64) *graph.Node { return graph.AddScalar(graph.ZerosLike(y), value) }
 	classes, unknown := h.Labels, graph.Log(like(-1))
-	for k := 0; h.Labels == nil && s.Multiclass && k < len(h.Classes); k++ {
+	for k := 0; h.Labels == nil && s.Kind == likelihood.Class && k < len(h.Classes); k++ {
 		classes = append(classes, float64(k))
 	}
 	if classes == nil {

@@ -100,7 +100,7 @@ func listModules() (modules []module, err error) {
 	defer restore()
 	seen := map[*backend.Program]bool{}
 	for _, m := range models(gpu) {
-		programs := objective.Programs(gpu, &m.family, m.shape, m.outputs, m.offset)
+		programs := objective.Programs(gpu, m.likelihood, m.shape, m.offset)
 		for _, graph := range slices.Sorted(maps.Keys(programs)) {
 			name, program := m.name+": "+graph, programs[graph]
 			if seen[program] || !wanted.MatchString(name) || *quick && !slices.Contains(m.quickGraphs, graph) {

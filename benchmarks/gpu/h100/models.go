@@ -5,6 +5,7 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/model/link"
 )
@@ -12,7 +13,7 @@ import (
 // A model is a family on the tallest block that the card would be given for some design.
 type model struct {
 	name        string
-	family      family.Spec
+	likelihood  *likelihood.Likelihood
 	shape       design.Shape
 	outputs     int
 	offset      bool
@@ -35,7 +36,7 @@ var designs = []struct {
 // models crosses the designs with few and many outputs, and gives every family and link to the first design.
 func models(gpu *backend.Backend) (all []model) {
 	add := func(f family.Family, name string, row design.Shape, outputs int, quickGraphs ...string) {
-		shape, spec := row, f.Spec()
+		shape, spec := row, f.Likelihood().Of(make([]string, outputs))
 		shape.Rows = design.BlockRows(gpu, 1e9, row.Dense, row.Segments*row.Width, outputs)
 		shape.Segments, shape.Sorted = row.Segments*shape.Rows, row.Width > 0
 		all = append(all, model{fmt.Sprintf("%s, %s, %s", spec.Name, spec.Link, name), spec, shape, outputs, outputs == 1 && row.Width > 0, quickGraphs})
@@ -53,8 +54,11 @@ func models(gpu *backend.Backend) (all []model) {
 				parameters.Power = 1.5
 			}
 			f, err := family.Named(name, parameters)
+			if err == nil && f.Likelihood().Given != nil {
+				add(family.NegativeBinomial(l, 1), "given theta, "+designs[0].name, designs[0].row, 1)
+			}
 			switch {
-			case err != nil || f.Spec().Multiclass: // It has no such link, or is listed above.
+			case err != nil || f.Likelihood().ForClasses != nil: // It has no such link, or is listed above.
 			case l == "":
 				add(f, designs[0].name, designs[0].row, 1, "pass")
 			default:

@@ -1,4 +1,4 @@
-package train
+package infer
 
 import (
 	"context"
@@ -7,16 +7,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/nesting"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/score"
 )
 
-// Compare tests whether the larger of two nested models fits better: by the likelihood ratio, by an F
-// test where the dispersion is estimated, or by Wald's test if the larger has robust or clustered
-// errors. They must have been fitted to the same rows.
+// Compare is train.Compare.
 func Compare(a, b *model.Model) (model.Test, error) {
 	for _, m := range []*model.Model{a, b} {
 		if m == nil || m.Summary == nil || m.Summary.DFResidual == nil || m.Summary.Firth || m.Summary.Excess > 0 {
@@ -38,9 +34,9 @@ func Compare(a, b *model.Model) (model.Test, error) {
 		return model.Test{}, otherRows(small, large)
 	case parameters(small) == parameters(large):
 		return model.Test{}, errors.New("the models are the same, and not nested: the larger must have more than the smaller")
-	case infer.IsRobust(large.Summary.Vcov):
+	case IsRobust(large.Summary.Vcov):
 		return compareByWald(small, large, within)
-	case infer.IsRobust(small.Summary.Vcov):
+	case IsRobust(small.Summary.Vcov):
 		return model.Test{}, errors.New("only the smaller model has robust or clustered errors, and the test uses the larger's; fit that with them too")
 	}
 	return compareByLikelihood(small, large)
@@ -55,27 +51,24 @@ func estimated(m *model.Model) (count int) {
 	return count
 }
 
-// estimatedTheta reads that off the AIC, which counts theta only then.
-func estimatedTheta(m *model.Model) bool {
-	s := m.Summary
-	return s.Theta != nil && s.AIC != nil && s.LogLikelihood != nil && *s.AIC/2+*s.LogLikelihood > float64(estimated(m))+0.5
+// nuisance counts the estimated parameters besides the coefficients and the dispersion, as the AIC shows them.
+func nuisance(m *model.Model) int {
+	if s := m.Summary; s.Theta != nil && s.AIC != nil && s.LogLikelihood != nil {
+		return int(math.Round(*s.AIC/2+*s.LogLikelihood)) - estimated(m)
+	}
+	return 0
 }
 
 // observations are the rows, each counted as often as its frequency.
 func observations(m *model.Model) float64 { return *m.Summary.DFResidual + float64(estimated(m)) }
 
-func parameters(m *model.Model) int {
-	if estimatedTheta(m) {
-		return estimated(m) + 1
-	}
-	return estimated(m)
-}
+func parameters(m *model.Model) int { return estimated(m) + nuisance(m) }
 
 func checkAlike(small, large *model.Model) error {
 	switch {
 	case small.Family != large.Family || small.Link != large.Link || small.Power != large.Power:
 		return errors.New("the models differ in family or link, so neither is nested in the other; compare their AIC")
-	case !estimatedTheta(large) && (estimatedTheta(small) || small.Theta != large.Theta):
+	case nuisance(large) == 0 && (nuisance(small) > 0 || small.Theta != large.Theta):
 		return setting.Errorf("the models are not nested: the larger holds theta at a value that the smaller does not; estimate it in the larger, or give both one {theta|--theta}")
 	case small.Summary.Fingerprint != large.Summary.Fingerprint || small.Summary.Rows.Used != large.Summary.Rows.Used || small.Outputs() != large.Outputs(),
 		math.Abs(observations(small)/observations(large)-1) > 1e-9:
@@ -120,13 +113,13 @@ func compareByLikelihood(a, b *model.Model) (model.Test, error) {
 	case large.Dispersion == nil || *large.Dispersion == 0:
 		return model.Test{}, errors.New("the larger model fits exactly, so there is no dispersion to test against")
 	}
-	return infer.ReferenceOf(large).Test(fall / *large.Dispersion, float64(parameters(b)-parameters(a))), nil
+	return ReferenceOf(large).Test(fall / *large.Dispersion, float64(parameters(b)-parameters(a))), nil
 }
 
 func compareByWald(small, large *model.Model, within nesting.Map) (model.Test, error) {
 	if large.CovarianceRoot == nil {
-		return model.Test{}, score.ErrNoCovariance
-	} else if estimatedTheta(large) && !estimatedTheta(small) {
+		return model.Test{}, ErrNoCovariance
+	} else if nuisance(large) > nuisance(small) {
 		return model.Test{}, errors.New("robust errors do not cover theta, so they cannot test it; estimate it in both models, or in neither")
 	}
 	listed, columns := large.Summary.Coefficients, len(large.Summary.Coefficients)/max(1, large.Outputs()-1)
@@ -156,14 +149,14 @@ func compareByWald(small, large *model.Model, within nesting.Map) (model.Test, e
 			span = append(span, dense(within.Columns[a%len(within.Columns)], a/len(within.Columns)))
 		}
 	}
-	root, estimates := infer.RootOf(large).Pick(estimates, free)
+	root, estimates := RootOf(large).Pick(estimates, free)
 	for a, offset := range dense(within.Offset, 0) {
 		estimates[a] -= offset
 	}
 	if aliased {
 		return model.Test{}, errors.New("the smaller model needs a column that has no estimate in the larger; put the smaller's terms first in the larger's formula")
 	}
-	return infer.ReferenceOf(large.Summary).TestWithin(context.Background(), root, estimates, span)
+	return ReferenceOf(large.Summary).TestWithin(context.Background(), root, estimates, span)
 }
 
 // isEmpty reports whether a column is known to have been zero in every row, as that of an empty cell is.

@@ -1,4 +1,4 @@
-package train
+package infer
 
 import (
 	"context"
@@ -9,52 +9,46 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/score"
 )
 
-// A WaldTest tests linear hypotheses about the coefficients, together and one by one.
-type WaldTest struct {
-	model.Test
-	// Contrasts estimate each hypothesis's left side less its right.
-	Contrasts []model.Coefficient `json:"contrasts"`
-}
+// ErrNoCovariance says that a model lacks what intervals and tests need.
+var ErrNoCovariance = fmt.Errorf("the model has no covariance matrix: fit it with no penalty, standard errors, and at most %d coefficients",
+	model.MaxSavedCovariance)
 
-// Wald tests hypotheses such as "age = 0" or "race[black] - 2*race[other] = 1", with the model's
-// own covariance. A multinomial coefficient is named "class:name".
-func Wald(m *model.Model, hypotheses ...string) (*WaldTest, error) {
+// TestHypotheses is train.Wald.
+func TestHypotheses(m *model.Model, hypotheses []string) (test model.Test, contrasts []model.Coefficient, err error) {
 	if m == nil || m.CovarianceRoot == nil {
-		return nil, score.ErrNoCovariance
+		return test, nil, ErrNoCovariance
 	}
 	if len(hypotheses) == 0 {
-		return nil, errors.New("there is no hypothesis to test")
+		return test, nil, errors.New("there is no hypothesis to test")
 	}
-	reference, test := infer.ReferenceOf(m.Summary), &WaldTest{Contrasts: make([]model.Coefficient, len(hypotheses))}
-	roots, values := infer.Root{Matrix: linalg.New(len(hypotheses), len(m.CovarianceRoot)), Subtracted: m.Subtracted}, make([]float64, len(hypotheses))
+	reference, contrasts := ReferenceOf(m.Summary), make([]model.Coefficient, len(hypotheses))
+	roots, values := Root{Matrix: linalg.New(len(hypotheses), len(m.CovarianceRoot)), Subtracted: m.Subtracted}, make([]float64, len(hypotheses))
 	for h, text := range hypotheses {
 		weights, value, err := evaluateHypothesis(text, m.Summary.Coefficients)
 		if err != nil {
-			return nil, fmt.Errorf("the hypothesis %s: %w", words.Quote(text), err)
+			return test, nil, fmt.Errorf("the hypothesis %s: %w", words.Quote(text), err)
 		}
 		for k, row := range m.CovarianceRoot {
 			*roots.At(h, k) = linalg.Dot(row, weights)
 		}
-		values[h], test.Contrasts[h] = value, model.Coefficient{Name: text, Estimate: &value}
-		reference.Fill(&test.Contrasts[h], math.Sqrt(m.Variance(weights)), reference.Quantile(m.Summary.Level))
+		values[h], contrasts[h] = value, model.Coefficient{Name: text, Estimate: &value}
+		reference.Fill(&contrasts[h], math.Sqrt(m.Variance(weights)), reference.Quantile(m.Summary.Level))
 	}
 	chiSquared, err := roots.ChiSquared(context.Background(), values)
-	if singular, ok := errors.AsType[*infer.SingularError](err); ok {
-		return nil, fmt.Errorf("the hypothesis %s tests nothing that the earlier ones do not, or there are too few clusters to test it; remove it",
+	if singular, ok := errors.AsType[*SingularError](err); ok {
+		return test, nil, fmt.Errorf("the hypothesis %s tests nothing that the earlier ones do not, or there are too few clusters to test it; remove it",
 			words.Quote(hypotheses[singular.Estimate]))
 	} else if err != nil {
-		return nil, err
+		return test, nil, err
 	}
-	test.Test = reference.Test(chiSquared, float64(len(values)))
+	test = reference.Test(chiSquared, float64(len(values)))
 	test.Wald = true
-	return test, nil
+	return test, contrasts, nil
 }
 
 var leadingNumber = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?`)
@@ -64,7 +58,7 @@ var leadingNumber = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})
 func evaluateHypothesis(text string, coefficients []model.Coefficient) (weights []float64, value float64, err error) {
 	weights, names := make([]float64, len(coefficients)), make([]string, len(coefficients))
 	for i, c := range coefficients {
-		names[i] = strings.TrimPrefix(c.Class+":", ":") + c.Name
+		names[i] = label(c)
 	}
 	side, factor, named, empty := 1.0, 1.0, -1, true
 	for rest := strings.TrimSpace(text); ; rest = strings.TrimSpace(rest) {
