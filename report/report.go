@@ -48,7 +48,7 @@ func Path(p *train.Path) string {
 		}
 		t.Add(layout.Number(point.Lambda, 4), strconv.Itoa(nonZero), layout.Number(point.Deviance, 6), layout.Number(point.Objective, 6))
 	}
-	return t.String() + fmt.Sprintf("\nBackend: %s; %d rows in %s s. --json lists the coefficients.\n", p.Backend, p.Rows.Used, layout.Number(p.Seconds.Fit, 2))
+	return t.String() + fmt.Sprintf("\nBackend: %s; %d rows in %s s.\n", p.Backend, p.Rows.Used, layout.Number(p.Seconds.Fit, 2))
 }
 
 // CV describes a cross-validation, and then the model that it chose.

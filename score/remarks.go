@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/table"
@@ -53,7 +54,7 @@ func (s *scanner) diagnose(x []float64, unseen []table.Values, chunk *table.Chun
 		if separated = separated || input.Categorical() && x[j] == separatedLevel; input.Categorical() && x[j] == unseenLevel {
 			level := unseen[j].Levels[unseen[j].Codes[i]]
 			r.explain = func() error {
-				return fmt.Errorf("%s: column %s has the level %s, which the fit never saw; correct it, or pass --unseen reference; %s",
+				return setting.Errorf("%s: column %s has the level %s, which the fit never saw; correct it, or use {Options.UnseenAsReference|--unseen reference}; %s",
 					locate(i), words.Quote(input.Name), words.Quote(level), words.Suggest(level, input.Levels))
 			}
 			return r

@@ -11,6 +11,7 @@ import (
 
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 )
 
 // CSV is a table of delimited text, which may be compressed with gzip, zstd, bzip2 or xz, or a folder
@@ -55,7 +56,7 @@ func (c CSV) Open(ctx context.Context) (Reader, error) {
 		return nil, fmt.Errorf("%q cannot be a separator", s)
 	}
 	if c.SkipLast < 0 || c.SkipLast > maxSkipLast {
-		return nil, fmt.Errorf("--skip-last takes from 0 to %d rows, and not %d", maxSkipLast, c.SkipLast)
+		return nil, setting.Errorf("{CSV.SkipLast} takes from 0 to %d rows, and not %d", maxSkipLast, c.SkipLast)
 	}
 	if info, err := os.Stat(c.Path); c.Reader == nil && err == nil && info.IsDir() {
 		parts, err := c.Parts()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table/internal/sheet"
 )
@@ -163,8 +164,8 @@ func (p *csvParser) parseRecord(text []byte, at, row, line int) (next int, err e
 			continue
 		}
 		if j+1 < p.width {
-			return 0, fmt.Errorf("%s has %s, and the header has %d; complete or remove the line, check --separator, "+
-				"or leave out notes at the end with --skip-last", p.place(line), words.Count(j+1, "cell"), p.width)
+			return 0, setting.Errorf("%s has %s, and the header has %d; complete or remove the line, check {CSV.Separator}, "+
+				"or leave out notes at the end with {CSV.SkipLast}", p.place(line), words.Count(j+1, "cell"), p.width)
 		}
 		return at, nil
 	}
@@ -182,7 +183,7 @@ func (p *csvParser) parseCell(text []byte, at, j, row, line int) (end int, err e
 	case p.sheet != nil:
 		return 0, fmt.Errorf("%s has %s to the right of the header's last name; name its column, or clear the cell", p.place(line), words.Quote(value))
 	}
-	return 0, fmt.Errorf("%s has more cells than the header's %d; put quotes around any cell that holds %q, or check --separator",
+	return 0, setting.Errorf("%s has more cells than the header's %d; put quotes around any cell that holds %q, or check {CSV.Separator}",
 		p.place(line), p.width, p.separator)
 }
 

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 )
 
 // A dialect is how a delimited file writes its cells.
@@ -19,8 +20,8 @@ type dialect struct {
 
 var (
 	errOpenQuote  = errors.New("a quote opens here and is never closed; close or remove it")
-	errAfterQuote = errors.New(`text follows a closing quote; write a quote inside a quoted cell as "", or check --separator`)
-	errBackslash  = errors.New(`a quoted cell holds \", and does not end where it should; if a backslash escapes quotes, as Spark has it, pass --backslash`)
+	errAfterQuote = setting.Errorf(`text follows a closing quote; write a quote inside a quoted cell as "", or check {CSV.Separator}`)
+	errBackslash  = setting.Errorf(`a quoted cell holds \", and does not end where it should; if a backslash escapes quotes, as Spark has it, use {CSV.Backslash}`)
 )
 
 // cell reads the cell at text[at:], trimmed, and returns the index of the separator or newline

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/glmx/glmx/internal/compressed"
+	"github.com/glmx/glmx/internal/setting"
 )
 
 // Folder lists the files under a folder that have one of the extensions, before any for compression,
@@ -48,7 +49,7 @@ func Folder(root string, extensions []string, open func(path string) Source) (Pa
 	}
 	err := fs.WalkDir(os.DirFS(root), ".", visit)
 	if err == nil && parts.Files == nil {
-		err = fmt.Errorf("the folder %s holds no %s files; see --format", root, extensions[0])
+		err = setting.Errorf("the folder %s holds no %s files; see {the other sources|--format}", root, extensions[0])
 	}
 	return parts, err
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -51,7 +52,7 @@ func (r *csvReader) sniff() error {
 	case len(records) == 0 && err != nil:
 		return fmt.Errorf("%s: %w", r.place(lineAt(stoppedAt)), err)
 	case len(records) == 0 && options.SkipLast > 0:
-		return fmt.Errorf("--skip-last %d leaves nothing of %s", options.SkipLast, r.name)
+		return setting.Errorf("{CSV.SkipLast %d} leaves nothing of %s", options.SkipLast, r.name)
 	case len(records) == 0:
 		return fmt.Errorf("%s is empty: it has no header and no rows", r.name)
 	case slices.ContainsFunc(records, func(h headRecord) bool { return len(h.cells) > MaxColumns }):
@@ -62,7 +63,7 @@ func (r *csvReader) sniff() error {
 	names, start := make([]string, len(records[0].cells)), records[0].start
 	if !options.NoHeader {
 		if looksLikeData(records) {
-			return fmt.Errorf("%s looks like data, not like column names; add a header, or pass --no-header to call the columns V1, V2, …",
+			return setting.Errorf("%s looks like data, not like column names; add a header, or use {CSV.NoHeader} to call the columns V1, V2, …",
 				r.place(lineAt(start)))
 		}
 		names, start, records = records[0].cells, records[0].end, records[1:]
@@ -241,8 +242,8 @@ func (r *csvReader) classify(head []byte, records []headRecord) error {
 	case marks.comma > marks.point:
 		r.decimal = ','
 	case marks.point == 0 && marks.eitherPoint != "" && r.separator == ';':
-		return fmt.Errorf("%s: %s could have a decimal point or a thousands separator; say which mark is the decimal one "+
-			"with --decimal . or --decimal ,", r.name, marks.eitherPoint)
+		return setting.Errorf("%s: %s could have a decimal point or a thousands separator; say which mark is the decimal one "+
+			"with {CSV.Decimal '.'} or {CSV.Decimal ','}", r.name, marks.eitherPoint)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/glmx/glmx/internal/compressed"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table/internal/sheet"
@@ -55,7 +56,7 @@ func openText(path string, source io.Reader, size int64, encodingName string) (_
 	charset := encoding.Nop
 	if encodingName != "" {
 		if charset, err = htmlindex.Get(encodingName); err != nil {
-			return nil, fmt.Errorf("unknown encoding %q; --encoding takes a name such as utf-8, utf-16le, windows-1252 or shift_jis", encodingName)
+			return nil, setting.Errorf("unknown encoding %q; {CSV.Encoding} takes a name such as utf-8, utf-16le, windows-1252 or shift_jis", encodingName)
 		}
 	}
 	if s.sheet, _ = source.(*sheet.Text); source == nil {
@@ -88,9 +89,9 @@ func (s *textStream) decompress(source *bufio.Reader) (io.Reader, error) {
 }
 
 // otherFormats say what to do with a file that is taken for text, by its first bytes.
-var otherFormats = map[string]string{
-	"PAR1":             "Parquet; pass --format parquet, and give its path, with no compression around it",
-	"PK\x03\x04":       "a zip archive; unpack it or, if it is an xlsx workbook, give its path and --format xlsx",
+var otherFormats = map[string]setting.Phrase{
+	"PAR1":             "Parquet; use {parquet.File|--format parquet}, and give its path, with no compression around it",
+	"PK\x03\x04":       "a zip archive; unpack it or, if it is an xlsx workbook, give its path and use {xlsx.File|--format xlsx}",
 	"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password; save it as xlsx with none, or as CSV",
 	"<stata_dta>":      "Stata's own format; export it as CSV",
 }
@@ -102,10 +103,10 @@ func (s *textStream) notText() error {
 	}
 	for magic, remedy := range otherFormats {
 		if bytes.HasPrefix(s.pending, []byte(magic)) {
-			return fmt.Errorf("%s is not text, but %s", s.name, remedy)
+			return setting.Errorf("%s is not text, but %s", s.name, remedy)
 		}
 	}
-	return fmt.Errorf("%s is not UTF-8 text; if it is UTF-16 with no byte-order mark, pass --encoding utf-16le, "+
+	return setting.Errorf("%s is not UTF-8 text; if it is UTF-16 with no byte-order mark, use {CSV.Encoding utf-16le}, "+
 		"and if it is a program's own format, export it as CSV or Parquet", s.name)
 }
 
@@ -206,8 +207,8 @@ func (s *textStream) check(p piece) error {
 		return nil
 	}
 	line := p.line + bytes.Count(p.text[:bytes.IndexRune(p.text, utf8.RuneError)], []byte{s.newline})
-	return fmt.Errorf("%s has bytes that are not valid in its encoding (UTF-8 unless you say otherwise); "+
-		"name the right one, as in --encoding windows-1252", s.place(line))
+	return setting.Errorf("%s has bytes that are not valid in its encoding (UTF-8 unless you say otherwise); "+
+		"name the right one, as in {CSV.Encoding windows-1252}", s.place(line))
 }
 
 func (s *textStream) place(line int) string { return s.placer()(line) }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -11,6 +10,8 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/setting"
 )
 
 // tailRows is how many rows at the end may be totals: a mean, a count or a note can follow those.
@@ -89,19 +90,19 @@ func (s summed) with(rows []edgeRow) summed {
 
 // check refuses a row of totals. So many rows at the end were skipped already.
 func (t *totals) check(place func(line int) string, skipped int) error {
-	const ifData = "--keep-totals if it is data"
+	const ifData setting.Phrase = "{CSV.KeepTotals} if it is data"
 	// The first subtotal also adds up the rows above it. A total that is repeated is half of them too, but follows at once.
 	total, grand := t.findInTail(1), t.findInTail(0.5)
 	if grand != nil && (total == nil || total.fromEnd != grand.fromEnd+1) {
-		return fmt.Errorf("%s looks like a grand total below subtotals, since it is half the sum of the rows above; remove all of those, or pass %s",
+		return setting.Errorf("%s looks like a grand total below subtotals, since it is half the sum of the rows above; remove all of those, or use %s",
 			place(grand.line), ifData)
 	}
 	if total != nil {
-		return fmt.Errorf("%s looks like a row of totals, since it adds up the rows above; pass --skip-last %d to end the table before it, or %s",
+		return setting.Errorf("%s looks like a row of totals, since it adds up the rows above; use {CSV.SkipLast %d} to end the table before it, or %s",
 			place(total.line), skipped+total.fromEnd, ifData)
 	}
 	if len(t.edges) > 0 && t.edges[0].saysTotal && t.edges[0].addsUp(t.others.with(t.edges[1:]), 1) {
-		return fmt.Errorf("%s looks like a row of totals, since it adds up the rows below; remove it, or pass %s", place(t.edges[0].line), ifData)
+		return setting.Errorf("%s looks like a row of totals, since it adds up the rows below; remove it, or use %s", place(t.edges[0].line), ifData)
 	}
 	return nil
 }

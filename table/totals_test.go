@@ -84,14 +84,14 @@ func TestSmallCountsAddUpByChance(t *testing.T) {
 func TestWhatCountsAsTotals(t *testing.T) {
 	const shops = "shop,staff,sales\na,3,10.25\nb,4,31.5\nc,8,7.13\nd,2,12.01\n"
 	for text, advice := range map[string]string{
-		shops + "all,17,60.89\n":                                                                                "--skip-last 1",
-		shops + "all,,60.89\nSource: us,,\n":                                                                    "--skip-last 2",
+		shops + "all,17,60.89\n":                                                                                "CSV.SkipLast = 1",
+		shops + "all,,60.89\nSource: us,,\n":                                                                    "CSV.SkipLast = 2",
 		shops + "part,17,60.89\ne,1,2.5\npart,1,2.5\nall,18,63.39\n":                                            "subtotals",
-		shops + "all,17,60.89\nmean,4.25,15.22\nyear,2024,\n":                                                   "--skip-last 3",
+		shops + "all,17,60.89\nmean,4.25,15.22\nyear,2024,\n":                                                   "CSV.SkipLast = 3",
 		strings.Replace(shops, "\n", "\nTotal,17,60.89\n", 1):                                                   "rows below",
-		"year,cost,sales\n2020,3.51,10.25\n2021,4.07,31.5\n2022,8.22,7.13\n2023,2.19,12.01\n2024,17.99,60.89\n": "--skip-last 1",
+		"year,cost,sales\n2020,3.51,10.25\n2021,4.07,31.5\n2022,8.22,7.13\n2023,2.19,12.01\n2024,17.99,60.89\n": "CSV.SkipLast = 1",
 		"dose,sales\n1,1\n2,3\n4,4\n8,9\n16,15\n32,32\n64,65\n":                                                 "",
-		"shop,sales\na,1\nb,2\nc,4\nTotal,7\n":                                                                  "--keep-totals",
+		"shop,sales\na,1\nb,2\nc,4\nTotal,7\n":                                                                  "CSV.KeepTotals",
 		shops + "Total,5,60.89\n":                                                                               "", // Staff is not used, but still tells.
 		shops + "Total,17,\n":                                                                                   "", // The gap drops it.
 		"x,sales\n1,2\n2,4\n3,6\n":                                                                              "",

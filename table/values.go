@@ -1,7 +1,7 @@
 package table
 
 import (
-	"fmt"
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -124,19 +125,19 @@ func (v *Values) Parsed(column string, locate func(row int) string) (Values, err
 }
 
 func notNumber(place, column, text string) error {
-	remedy := fmt.Sprintf("correct the cell, pass --missing %s if it marks a gap", words.Quote(text))
+	remedy := setting.Errorf("correct the cell, use {CSV.Missing} %s if it marks a gap", words.Quote(text))
 	_, commaDecimal := cell.Number(text, ',')
 	_, pointDecimal := cell.Number(text, '.')
 	_, commaGroups := cell.Grouped(text, '.')
 	_, pointGroups := cell.Grouped(text, ',')
 	switch {
 	case commaDecimal || pointDecimal || commaGroups || pointGroups:
-		remedy = "say which mark is the decimal one with --decimal . or --decimal , (the other may then set thousands apart)"
+		remedy = setting.Errorf("say which mark is the decimal one with {CSV.Decimal '.'} or {CSV.Decimal ','} (the other may then set thousands apart)")
 	case totalWord.MatchString(text):
-		remedy = "pass --skip-last 1 if it marks a last row of totals, correct the cell"
+		remedy = setting.Errorf("use {CSV.SkipLast 1} if it marks a last row of totals, correct the cell")
 	case cell.Numeric(text):
-		remedy = "save the column as plain numbers, with no percent sign, currency sign or thousands separator"
+		remedy = errors.New("save the column as plain numbers, with no percent sign, currency sign or thousands separator")
 	}
-	return fmt.Errorf("%s: column %s holds numbers, but %s is not one; %s, or read the column as levels with --categorical",
+	return setting.Errorf("%s: column %s holds numbers, but %s is not one; %w, or read the column as levels with {Config.Categorical}",
 		place, words.Quote(column), words.Quote(text), remedy)
 }

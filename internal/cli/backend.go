@@ -12,6 +12,7 @@ import (
 	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/internal/plugin"
 	"github.com/glmx/glmx/internal/plugin/install"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -38,7 +39,7 @@ func (l *listCommand) Run(c *console) error {
 		b, err := proved(kind)
 		state := backendState{Name: kind, Available: err == nil, Detail: "built in"}
 		if err != nil {
-			state.Detail = strings.TrimPrefix(err.Error(), "backend "+kind+" cannot start: ")
+			state.Detail = strings.TrimPrefix(setting.Flatten(err).OnCommandLine, "backend "+kind+" cannot start: ")
 		} else if kind != backend.Go {
 			state.Detail, _ = plugin.Find(kind) // It has just been found.
 			state.Device = describeCard(b)

@@ -74,8 +74,13 @@ type console struct {
 	tunes      bool // The process is the command's own, so it may set the collector.
 }
 
-// note writes a line to standard error.
+// note writes a line to standard error. An error among its arguments names settings as flags.
 func (c *console) note(format string, args ...any) {
+	for i, arg := range args {
+		if err, ok := arg.(error); ok {
+			args[i] = setting.Flatten(err).OnCommandLine
+		}
+	}
 	c.progress.clear()
 	fmt.Fprintln(c.err, "glmx: "+layout.Plain(fmt.Sprintf(format, args...)))
 }
@@ -124,7 +129,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		c.note("interrupted")
 		return interrupted
 	}
-	if c.note("%s", setting.Flatten(err).OnCommandLine); wrongConfig || wrongUse {
+	if c.note("%v", err); wrongConfig || wrongUse {
 		return wrongCall
 	}
 	return failed

@@ -33,5 +33,5 @@ func (v *cvCommand) Run(ctx context.Context, c *console) error {
 			return err
 		}
 	}
-	return errors.Join(err, v.Flags.Print.print(c, cv, func() string { return report.CV(cv) }))
+	return errors.Join(err, v.Flags.Print.print(c, cv, func() string { return report.CV(cv) + hintIfAbridged(cv.Model.Summary) }))
 }

@@ -92,10 +92,11 @@ func (f *fitCommand) Run(ctx context.Context, c *console) error {
 	}{summary, result.Holdout}
 	// The summary is printed even if saving failed, so that a long fit is not lost.
 	return errors.Join(err, f.Print.print(c, whole, func() string {
-		if result.Holdout == nil {
-			return report.Summary(summary)
+		text := report.Summary(summary) + hintIfAbridged(summary)
+		if result.Holdout != nil {
+			text += "\nOn the held-out rows:\n\n" + report.Metrics(result.Holdout)
 		}
-		return report.Summary(summary) + "\nOn the held-out rows:\n\n" + report.Metrics(result.Holdout)
+		return text
 	}))
 }
 

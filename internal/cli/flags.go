@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/model/link"
 	"github.com/glmx/glmx/train"
@@ -62,7 +63,7 @@ func (f *modelFlags) config(c *console) (config train.Config, err error) {
 		config.L1Ratio = *f.L1Ratio
 	}
 	if config.Family, err = family.Named(f.Family, family.Parameters{Link: link.Link(f.Link), Power: f.Power, Theta: f.Theta}); err != nil {
-		return config, usageError(err.Error())
+		return config, usageError(setting.Flatten(err).OnCommandLine)
 	}
 	if f.ClassWeight != "" && !config.Balanced {
 		config.ClassWeights, err = parseNumbers("--class-weight", "balanced or NAME=WEIGHT,…", strings.Split(f.ClassWeight, ","))

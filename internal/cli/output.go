@@ -15,6 +15,7 @@ import (
 	"github.com/glmx/glmx/internal/atomicfile"
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/layout"
+	"github.com/glmx/glmx/model"
 )
 
 type jsonFlag struct {
@@ -33,6 +34,15 @@ func (f jsonFlag) print(c *console, result any, describe func() string) error {
 		_, err := io.WriteString(w, describe())
 		return err
 	})
+}
+
+const jsonHint = "--json lists all the coefficients.\n"
+
+func hintIfAbridged(s *model.Summary) string {
+	if layout.IsAbridged(s) {
+		return jsonHint
+	}
+	return ""
 }
 
 // write goes to the file at path, by rename, or to standard output if there is no path.

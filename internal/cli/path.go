@@ -44,5 +44,5 @@ func (p *pathCommand) Run(ctx context.Context, c *console) error {
 		return err
 	}
 	c.notes(path.Notes, path.Advice)
-	return p.Flags.Print.print(c, path, func() string { return report.Path(path) })
+	return p.Flags.Print.print(c, path, func() string { return report.Path(path) + jsonHint })
 }

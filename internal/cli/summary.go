@@ -21,7 +21,7 @@ func (s *summaryCommand) Run(c *console) error {
 		return err
 	}
 	if !s.Covariance {
-		return s.Print.print(c, m.Summary, func() string { return report.Summary(m.Summary) })
+		return s.Print.print(c, m.Summary, func() string { return report.Summary(m.Summary) + hintIfAbridged(m.Summary) })
 	}
 	covariance := m.Covariance()
 	if covariance == nil {

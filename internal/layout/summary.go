@@ -90,10 +90,13 @@ func errorKind(s *model.Summary) string {
 	return fmt.Sprintf("clustered by %s; t on %s degrees of freedom", strings.Join(ways, " and "), count(float64(infer.ReferenceOf(s))))
 }
 
+// IsAbridged reports whether a fit's table leaves out some coefficients.
+func IsAbridged(s *model.Summary) bool { return s.Lambda > 0 && len(s.Coefficients) > mostShown }
+
 // CoefficientTable lays out a fit's coefficients, and says what it left out, if anything.
 func CoefficientTable(s *model.Summary) (table Table, omitted string) {
 	shown := s.Coefficients
-	if s.Lambda > 0 && len(shown) > mostShown {
+	if IsAbridged(s) {
 		size := func(c model.Coefficient) float64 { return math.Abs(*cmp.Or(c.Estimate, new(float64))) }
 		shown = slices.DeleteFunc(slices.Clone(shown), func(c model.Coefficient) bool { return size(c) == 0 })
 		zeros := len(s.Coefficients) - len(shown)
@@ -101,7 +104,7 @@ func CoefficientTable(s *model.Summary) (table Table, omitted string) {
 			slices.SortStableFunc(shown, func(a, b model.Coefficient) int { return cmp.Compare(size(b), size(a)) })
 			shown = shown[:mostShown]
 		}
-		omitted = fmt.Sprintf("Not shown: %d zeros and %d smaller coefficients; --json lists all.", zeros, len(s.Coefficients)-zeros-len(shown))
+		omitted = fmt.Sprintf("Not shown: %d zeros and %d smaller coefficients.", zeros, len(s.Coefficients)-zeros-len(shown))
 	}
 	ratio := map[string]string{"logit": "Odds ratio", "log": "Ratio"}[s.Link]
 	return Estimates(shown, s, ratio), omitted

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model"
 )
 
@@ -37,7 +38,7 @@ func Run(ctx context.Context, kind, reference string, rows int, progress func(do
 		if err := result.measure(ctx, c, kind, reference); ctx.Err() != nil {
 			return nil, ctx.Err()
 		} else if err != nil {
-			result.Failure = err.Error()
+			result.Failure = setting.Flatten(err).OnCommandLine
 		}
 		results = append(results, result)
 	}

@@ -30,7 +30,10 @@ type Phrase string
 //	format                      in Go                   on the command line
 //	{Config.MaxIter}            Config.MaxIter          --max-iter
 //	{Config.Vcov none}          Config.Vcov = "none"    --vcov none
+//	{CSV.SkipLast 1}            CSV.SkipLast = 1        --skip-last 1
+//	{CSV.Decimal ','}           CSV.Decimal = ','       --decimal ,
 //	{Config.Clusters|--cluster} Config.Clusters         --cluster
+//	{theta|--theta}             theta                   --theta
 func Errorf(format string, args ...any) error {
 	e := new(Error)
 	render := func(spell func(name) string) error {
@@ -77,7 +80,11 @@ func parse(written string) (n name) {
 	}
 	n = name{parts[1], parts[1], "--" + strings.ToLower(wordStart.ReplaceAllString(parts[2], "$1-$2")), true}
 	if value := parts[3]; value != "" {
-		n.inGo, n.flag = n.inGo+` = "`+value+`"`, n.flag+" "+value
+		n.flag += " " + strings.Trim(value, "'")
+		if !strings.ContainsAny(value[:1], "0123456789%'") {
+			value = `"` + value + `"`
+		}
+		n.inGo += " = " + value
 	}
 	if given {
 		n.flag = flag

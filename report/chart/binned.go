@@ -3,13 +3,13 @@ package chart
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model/link"
 	"github.com/glmx/glmx/score"
 )
@@ -127,7 +127,7 @@ func residualTrend(ctx context.Context, s *score.Scored) (plotter.XYs, error) {
 // drawResiduals draws deviance residuals against the linear predictor, under the trend of Pearson's.
 func drawResiduals(ctx context.Context, s *score.Scored) (*Figure, error) {
 	if s.Model.Multinomial() {
-		return nil, errors.New("a multinomial model has no signed residuals; try --kind calibration")
+		return nil, setting.Errorf("a multinomial model has no signed residuals; try {Options.Kind calibration}")
 	}
 	residuals, err := s.DevianceResiduals(ctx)
 	if err != nil {

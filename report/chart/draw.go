@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
@@ -39,7 +40,8 @@ func Draw(ctx context.Context, m *model.Model, source table.Source, options Opti
 		kind = usualKind(m, inputs)
 	}
 	if n := needed[kind]; n != len(inputs) && (n > 0 || options.Columns != nil) {
-		return nil, &train.ConfigError{Reason: fmt.Sprintf("--kind %s takes %s in --columns", kind, words.Count(n, "column"))}
+		return nil, setting.Errorf("%w: {Options.Kind} %s takes %s in {Options.Columns}",
+			&train.ConfigError{Reason: "the columns do not suit the picture"}, kind, words.Count(n, "column"))
 	}
 	switch {
 	case kind == "coefficients":

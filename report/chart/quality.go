@@ -1,12 +1,12 @@
 package chart
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 )
@@ -40,7 +40,7 @@ func againstRest(s *score.Scored) (names []string, views []*score.Scored) {
 // rankingCurves draws a curve for each class, through the points that are far enough apart to see.
 func (f *Figure) rankingCurves(s *score.Scored, at func(cut, all score.Cut) plotter.XY, label func(name string, cuts []score.Cut) string) (*Figure, error) {
 	if s.Model.Classes == nil {
-		return nil, errors.New("this picture is for a model of classes; try --kind residuals")
+		return nil, setting.Errorf("this picture is for a model of classes; try {Options.Kind residuals}")
 	}
 	names, views := againstRest(s)
 	for k, view := range views {

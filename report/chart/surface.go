@@ -1,7 +1,6 @@
 package chart
 
 import (
-	"errors"
 	"fmt"
 	"image"
 	"image/color"
@@ -11,6 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/score"
 )
@@ -55,7 +55,7 @@ func drawBoundary(s *score.Scored, across, up int) (*Figure, error) {
 	if err != nil {
 		return nil, err
 	} else if m.Classes == nil || across == up || m.Inputs[across].Categorical() || m.Inputs[up].Categorical() {
-		return nil, errors.New("a boundary needs a model of classes, and two numeric columns; try --kind effect")
+		return nil, setting.Errorf("a boundary needs a model of classes, and two numeric columns; try {Options.Kind effect}")
 	}
 	f := newFigure("Decision boundary for "+m.Response.Label, m.Inputs[across].Name, m.Inputs[up].Name)
 	left, right := extent(s, across, 0.06)

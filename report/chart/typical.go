@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 )
@@ -64,7 +65,7 @@ func nearestRow(s *score.Scored, to []float64) []float64 {
 }
 
 // errCannotMove is for a picture along a column that others determine.
-var errCannotMove = errors.New("the fit does not determine the mean as the column moves with the rest held still; try --kind coefficients")
+var errCannotMove = setting.Errorf("the fit does not determine the mean as the column moves with the rest held still; try {Options.Kind coefficients}")
 
 // extent is the range of an input over the rows that are used, with a margin.
 func extent(s *score.Scored, input int, margin float64) (low, high float64) {

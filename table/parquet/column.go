@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"math/big"
@@ -17,6 +16,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/table"
 )
 
@@ -113,7 +113,7 @@ func appendCodes(dst []int32, levels *table.Values, page pq.Page, t pq.Type, mis
 	err := eachValue(page, func(v pq.Value) error {
 		text := spell(v, t)
 		if !utf8.ValidString(text) {
-			return errors.New("it holds bytes, not text; leave it out with --features")
+			return setting.Errorf("it holds bytes, not text; leave it out with {Config.Features}")
 		} else if missing.Has(strings.TrimSpace(text)) {
 			text = ""
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/spill"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
@@ -150,7 +151,7 @@ func (r *reader) Scan(ctx context.Context, query table.Query, visit table.Visito
 		for k := 0; first == 0 && k < len(cursors); k++ {
 			column := r.fields[query.Columns[k].Column]
 			if !column.Leaf() || column.Repeated() {
-				return nil, r.columnError(column, errors.New("it holds lists or records; flatten it, or leave it out with --features"))
+				return nil, r.columnError(column, setting.Errorf("it holds lists or records; flatten it, or leave it out with {Config.Features}"))
 			}
 			cursors[k].close()
 			cursors[k] = cursor{

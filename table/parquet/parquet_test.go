@@ -67,7 +67,7 @@ func TestTypes(t *testing.T) {
 			t.Errorf("%s (%v), want %s", got, err, want)
 		}
 	}
-	if _, err := tabletest.Describe(t.Context(), file, "list"); err == nil || !strings.Contains(err.Error(), "--features") {
+	if _, err := tabletest.Describe(t.Context(), file, "list"); err == nil || !strings.Contains(err.Error(), "Config.Features") {
 		t.Errorf("a column of lists: %v", err)
 	}
 }

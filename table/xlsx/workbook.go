@@ -16,6 +16,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -42,8 +43,8 @@ func openWorkbook(path string) (*workbook, error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read %s: %w", path, pathErr.Err)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s is not a whole xlsx workbook (%w): it may be cut short, have a password, or be in another format; "+
-			"save it again, or see --format", path, err)
+		return nil, setting.Errorf("%s is not a whole xlsx workbook (%w): it may be cut short, have a password, or be in another format; "+
+			"save it again, or see {the other sources|--format}", path, err)
 	}
 	archive.RegisterDecompressor(zip.Deflate, func(r io.Reader) io.ReadCloser { return flate.NewReader(bufio.NewReaderSize(r, 1<<16)) })
 	b, size := &workbook{ReadCloser: archive, path: path, parts: map[string]*zip.File{}}, 0.0

@@ -11,6 +11,7 @@ import (
 
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
@@ -112,9 +113,9 @@ func (f File) chooseSheet(ctx context.Context, book *workbook) (string, error) {
 	case f.Sheet != "":
 		return "", fmt.Errorf("%s has no sheet %s; %s", f.Path, words.Quote(f.Sheet), words.Suggest(f.Sheet, names))
 	case len(names) == 0:
-		return "", fmt.Errorf("%s has no visible sheet with cells; name a hidden one with --sheet", f.Path)
+		return "", setting.Errorf("%s has no visible sheet with cells; name a hidden one with {File.Sheet}", f.Path)
 	case len(names) > 1:
-		return "", fmt.Errorf("%s has %d sheets with cells (%s); choose one with --sheet", f.Path, len(names), words.List(names, 20))
+		return "", setting.Errorf("%s has %d sheets with cells (%s); choose one with {File.Sheet}", f.Path, len(names), words.List(names, 20))
 	}
 	return parts[0], nil
 }

@@ -45,7 +45,7 @@ func TestCellsAreReadAsStored(t *testing.T) {
 
 func TestSeveralSheetsNeedAChoice(t *testing.T) {
 	path := writeBook(t.TempDir(), "spring", "autumn")
-	for sheet, want := range map[string]string{"": "--sheet", "autum": `"autumn"`} {
+	for sheet, want := range map[string]string{"": "File.Sheet", "autum": `"autumn"`} {
 		if _, err := tabletest.Describe(t.Context(), xlsx.File{Path: path, Sheet: sheet}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("sheet %q: error %v", sheet, err)
 		}

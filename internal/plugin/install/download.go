@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -33,7 +34,7 @@ func download(ctx context.Context, wheel *partialWheel, options Options) error {
 	if _, local := errors.AsType[*fs.PathError](err); err == nil || local {
 		return err
 	}
-	return fmt.Errorf("%w; nothing was installed: check the network and PIP_INDEX_URL and try again, or use --from FILE", err)
+	return setting.Errorf("%w; nothing was installed: check the network and PIP_INDEX_URL and try again, or use {Options.From|--from FILE}", err)
 }
 
 // A transfer is the download of one wheel, over as many requests as it takes.
