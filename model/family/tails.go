@@ -30,8 +30,8 @@ func logNormalCDFs(x *node) (below, above *node) {
 	return logCDF(x, graph.Where(negative, logTail, logRest)), logCDF(graph.Neg(x), graph.Where(negative, logRest, logTail))
 }
 
-// millsRatio is (1-Φ(t))/φ(t) for t ≥ 0, to a relative 6e-16. The two polynomials were fitted to it
-// by least squares in 60 digits. Past 1e20, where they would overflow, its logarithm is lost beside t².
+// millsRatio is (1-Φ(t))/φ(t) for t ≥ 0, to a relative 6e-16. The coefficients are what mills.py
+// prints. Past 1e20, where the polynomials would overflow, its logarithm is lost beside t².
 func millsRatio(t *node) *node {
 	t = graph.MinScalar(t, 1e20)
 	polynomial := func(coefficients ...float64) *node {
@@ -42,10 +42,10 @@ func millsRatio(t *node) *node {
 		return sum
 	}
 	return graph.Div(
-		polynomial(4.8343524419932855e-06, 0.00012310128040696422, 0.001549330060818967, 0.012421716215998933, 0.06926367979547196,
-			0.27728601777461115, 0.7963535624639841, 1.5871422253294174, 2.0089059278856567, 1.2533141373155),
-		polynomial(4.834352441993287e-06, 0.00012310128040695896, 0.001554164413263097, 0.012544817496070488, 0.07080334117871136,
-			0.2894615300858817, 0.8625669696463196, 1.840814802461059, 2.68188528427645, 2.400759584768125, 1))
+		polynomial(4.834352441826878e-06, 0.00012310128040349974, 0.001549330060783032, 0.01242171621576284, 0.06926367979440996,
+			0.2772860177712779, 0.7963535624568486, 1.5871422253198184, 2.0089059278793218, 1.2533141373155),
+		polynomial(4.83435244182688e-06, 0.00012310128040349448, 0.0015541644132269954, 0.01254481749583093, 0.07080334117761376,
+			0.28946153008231934, 0.8625669696381923, 1.8408148024485644, 2.6818852842647583, 2.4007595847630707, 1))
 }
 
 // logCauchyCDF is log(1/2 + atan(x)/π). GoMLX has no gradient for the arctangent.
