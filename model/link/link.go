@@ -37,7 +37,7 @@ func (l Link) Check() error {
 // Mean returns mu for the given eta.
 func (l Link) Mean(eta float64) float64 {
 	if l == Logit { // Ahead of the switch, which searches through strings.
-		return logistic(eta)
+		return 1 / (1 + math.Exp(-eta))
 	}
 	switch l {
 	case Probit:
@@ -56,27 +56,6 @@ func (l Link) Mean(eta float64) float64 {
 		return eta * eta
 	}
 	return math.NaN()
-}
-
-// logistic is 1/(1+exp(-eta)), at half the latency of going through math.Exp, which would be most
-// of the time to score a row. It writes exp(-eta) as 2^k·exp(r), with exp(r) by its [6/6] Padé
-// approximant, which is exact to rounding there, so that one division serves both fractions.
-func logistic(eta float64) float64 {
-	if !(math.Abs(eta) < 700) {
-		return 1 / (1 + math.Exp(-eta))
-	}
-	const (
-		rounder = 3 << 51 // Adding it rounds to a whole number, which then lies in the low bits.
-		ln2High = 0x1.62e42feep-1
-		ln2Low  = math.Ln2 - ln2High
-	)
-	shifted := rounder - eta*math.Log2E
-	k := shifted - rounder
-	r := (-eta - k*ln2High) - k*ln2Low
-	r2 := r * r
-	even := 1 + r2*(5.0/44) + r2*r2*(1.0/792+r2*(1.0/665280))
-	odd := r * (0.5 + r2*(1.0/66) + r2*r2*(1.0/15840))
-	return (even - odd) / (even - odd + math.Float64frombits((math.Float64bits(shifted)+1023)<<52)*(even+odd))
 }
 
 // Eta returns the linear predictor for the given mean.

@@ -7,13 +7,23 @@ import (
 	"github.com/glmx/glmx/model/link"
 )
 
-func TestLogitMeanIsExactToRounding(t *testing.T) {
-	for eta := -709.0; eta < 720; eta += 0.0137 {
-		if got, want := link.Logit.Mean(eta), 1/(1+math.Exp(-eta)); !(math.Abs(got-want) <= 1e-15*want) || got > 1 {
-			t.Fatalf("at %g: %.17g, want %.17g", eta, got, want)
+func TestEtaUndoesMean(t *testing.T) {
+	for _, l := range link.All() {
+		for _, mu := range []float64{0.001, 0.3, 0.5, 0.99} {
+			if got := l.Mean(l.Eta(mu)); !(math.Abs(got-mu) <= 1e-12*mu) {
+				t.Errorf("%s: %g comes back as %g", l, mu, got)
+			}
 		}
 	}
-	if link.Logit.Mean(0) != 0.5 || link.Logit.Mean(math.Inf(-1)) != 0 || !math.IsNaN(link.Logit.Mean(math.NaN())) {
-		t.Error("an edge is wrong")
+}
+
+func TestLogitMeanKeepsItsTails(t *testing.T) {
+	for eta, want := range map[float64]float64{math.Inf(-1): 0, -800: 0, -40: 4.248354255291589e-18, 0: 0.5, 800: 1} {
+		if got := link.Logit.Mean(eta); !(math.Abs(got-want) <= 1e-15*want) {
+			t.Errorf("at %g: %.17g, want %.17g", eta, got, want)
+		}
+	}
+	if !math.IsNaN(link.Logit.Mean(math.NaN())) {
+		t.Error("a gap is lost")
 	}
 }
