@@ -1,11 +1,10 @@
 package model
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -14,12 +13,11 @@ import (
 
 	"github.com/glmx/glmx/internal/atomicfile"
 	"github.com/glmx/glmx/internal/words"
-	"github.com/glmx/glmx/model/term"
 )
 
 const (
 	formatName    = "glmx-model"
-	formatVersion = 1
+	formatVersion = 2
 	// MaxFileSize is the size of the largest model file that is written or read.
 	MaxFileSize = 1 << 30
 )
@@ -41,46 +39,12 @@ func checksum(canonical ...[]byte) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-func canonical(value any) ([]byte, error) {
-	text, err := json.Marshal(value)
-	if err == nil {
-		err = (*jsontext.Value)(&text).Canonicalize()
-	}
-	return text, err
-}
-
-// canonicalPieces returns the model's canonical form, in pieces. Making that form holds about five copies of
-// it, so the summary's coefficients, which are most of a large model, are done a few at a time.
-func (m *Model) canonicalPieces() ([][]byte, error) {
-	const key, perPiece = `"coefficients":[`, 1024
-	saved, coefficients := *m, []Coefficient(nil)
-	if m.Sparse {
-		saved.Terms = nil // They are just the inputs, and may be millions.
-	}
-	if m.Summary != nil && len(m.Summary.Coefficients) > 0 {
-		saved.Summary = new(*m.Summary)
-		coefficients, saved.Summary.Coefficients = m.Summary.Coefficients, []Coefficient{}
-	}
-	rest, err := canonical(&saved)
-	if err != nil || coefficients == nil {
-		return [][]byte{rest}, err
-	}
-	gap := bytes.LastIndex(rest, []byte(key+"]")) + len(key) // Only the recipe, which sorts earlier, is free to have that key too.
-	pieces := [][]byte{rest[:gap]}
-	for some := range slices.Chunk(coefficients, perPiece) {
-		list, err := canonical(some)
-		if err != nil {
-			return nil, err
-		}
-		pieces = append(pieces, list[1:len(list)-1], []byte(","))
-	}
-	pieces[len(pieces)-1] = rest[gap:]
-	return pieces, nil
-}
-
 // Write writes the model as versioned JSON.
 func (m *Model) Write(w io.Writer) error {
-	body, err := m.canonicalPieces()
+	if err := m.check(); err != nil {
+		return fmt.Errorf("the model is not valid: %w", err)
+	}
+	body, err := canonicalPieces(m.toFile())
 	if err != nil {
 		return err
 	}
@@ -121,22 +85,25 @@ func Read(r io.Reader) (*Model, error) {
 	if checksum(body) != file.SHA256 && (body.Canonicalize() != nil || checksum(body) != file.SHA256) {
 		return nil, errors.New("the model file was edited or damaged, so that its checksum fails; copy or fit it again")
 	}
-	m := new(Model)
-	err := json.Unmarshal(body, m)
-	if m.Sparse {
-		indices := len(m.Inputs)
-		for _, offset := range m.Offsets {
-			offset.Inputs(func(input int) { indices = max(0, min(indices, input)) })
-		}
-		m.Terms = term.PlainTerms(m.Inputs[:indices])
-	}
-	if err == nil {
-		err = m.Prepare()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the model file is not valid: %w", err)
+	m, err := decode(file.Version, body)
+	if err != nil { // The file is as it was written, so the likely cause is a feature that this version lacks.
+		return nil, fmt.Errorf("this glmx cannot use the model in the file: %w; if a later version wrote it, upgrade glmx", err)
 	}
 	return m, nil
+}
+
+func decode(version int, body []byte) (*Model, error) {
+	var file interface{ model() (*Model, error) } = new(format2)
+	if version == 1 {
+		file = new(format1)
+	}
+	err := jsonv2.Unmarshal(body, file, jsonv2.RejectUnknownMembers(version > 1))
+	if unknown, ok := errors.AsType[*jsonv2.SemanticError](err); ok && errors.Is(err, jsonv2.ErrUnknownName) {
+		return nil, fmt.Errorf("its member %s is unknown", words.Quote(string(unknown.JSONPointer)))
+	} else if err != nil {
+		return nil, err
+	}
+	return file.model()
 }
 
 var errTooLarge = fmt.Errorf("a model file holds at most %s, and this is larger", words.Bytes(MaxFileSize))

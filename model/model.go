@@ -14,61 +14,62 @@ import (
 // A Model is a fitted generalized linear model. Its methods are safe from many goroutines.
 // After changing any field but the values in Intercept and Coef, call [Model.Prepare].
 type Model struct {
-	Family string    `json:"family"`
-	Link   link.Link `json:"link"`
-	Power  float64   `json:"power,omitempty"` // Tweedie's.
-	Theta  float64   `json:"theta,omitempty"` // The negative binomial's shape.
+	Family string
+	Link   link.Link
+	Power  float64 // Tweedie's.
+	Theta  float64 // The negative binomial's shape.
 
 	// Classes are those of a binomial model, negative then positive, or of a multinomial one.
-	Classes  []string `json:"classes,omitempty"`
-	Response Response `json:"response"`
+	Classes  []string
+	Response Response
 
 	// Inputs are the raw values that scoring takes, in order.
-	Inputs []term.Input `json:"inputs"`
+	Inputs []term.Input
 	// Missing are the further texts and numbers that marked a gap in the fit's file. Package score heeds them in any file.
-	Missing []string `json:"missing,omitempty"`
+	Missing []string
 	// Raw is set in a model of table.Slices whose rows are not just the inputs. Scoring then takes those rows.
-	Raw *RawRow `json:"raw,omitempty"`
+	Raw *RawRow
 	// Sparse says that the model was fitted on sparse rows. Its inputs are named by their indices,
 	// and those of any offset follow them.
-	Sparse bool `json:"sparse,omitempty"`
+	Sparse bool
 	// Terms turn the inputs into columns.
-	Terms []term.Term `json:"terms"`
+	Terms []term.Term
 	// Offsets are added to the linear predictor.
-	Offsets []term.Expr `json:"offsets,omitempty"`
+	Offsets []term.Expr
 
 	// Intercept has one value, or one for each class of a multinomial model.
-	Intercept   []float64 `json:"intercept"`
-	NoIntercept bool      `json:"no_intercept,omitempty"`
+	Intercept   []float64
+	NoIntercept bool
 	// Coef has a value for each column, in the data's units; for a multinomial model, all those
 	// of one class and then the next. A column that earlier ones determine has zero.
-	Coef []float64 `json:"coef"`
+	Coef []float64
 
 	// Dependence is set if the fit left some coefficients undetermined, and with them some rows.
-	Dependence *Dependence `json:"dependence,omitempty"`
+	Dependence *Dependence
 	// Side is 1 if the mean leaves its range where the linear predictor is below zero, and -1 if it does above.
-	Side float64 `json:"side,omitempty"`
+	Side float64
 
 	// CovarianceRoot is a matrix R for which RᵀR is the covariance of the estimates, taken in the
 	// order of Summary.Coefficients. Each row leaves out its trailing zeros. It is nil when there
 	// are no standard errors, or more than [MaxSavedCovariance] coefficients.
-	CovarianceRoot [][]float64 `json:"covariance_root,omitempty"`
+	CovarianceRoot [][]float64
 	// Subtracted counts the last rows of CovarianceRoot that take from the covariance, and do not add
 	// to it, as the overlap of two ways of clustering does.
-	Subtracted int      `json:"subtracted,omitempty"`
-	Summary    *Summary `json:"summary,omitempty"`
+	Subtracted int
+	Summary    *Summary
 	// Validation is the curve on which cross-validation chose the penalty.
-	Validation *Validation `json:"validation,omitempty"`
+	Validation *Validation
 	// Sketch identifies the rows of the fit, for train.Compare.
-	Sketch *Sketch `json:"sketch,omitempty"`
+	Sketch *Sketch
 
 	// Recipe holds the settings of the fit, for train.ConfigOf. Scoring does not use it.
-	Recipe json.RawMessage `json:"recipe,omitempty"`
+	Recipe json.RawMessage
 
 	widths   []int // Of each term.
 	plain    bool  // Column j is input j.
 	direct   bool  // And every row's linear predictor is just a dot product.
 	levels   []levelIndex
+	outcome  Outcome
 	binomial bool
 	ready    bool
 }
@@ -89,17 +90,6 @@ type Response struct {
 	Weights      string    `json:"weights,omitempty"`
 	Freq         string    `json:"freq,omitempty"`
 	ClassWeights []float64 `json:"class_weights,omitempty"`
-}
-
-// Multinomial reports whether the model has a linear predictor for each class.
-func (m *Model) Multinomial() bool { return m.Family == "multinomial" }
-
-// meanIsProbability is so for the positive class, or for a trial's success.
-func (m *Model) meanIsProbability() bool {
-	if m.Link == link.Log {
-		return m.Family == "binomial" || m.Family == "quasi-binomial"
-	}
-	return !m.Link.HasUnits() && !m.Multinomial()
 }
 
 // ByInput returns the model that takes a value for each input, even if this one takes raw rows.
@@ -133,26 +123,36 @@ func (m *Model) ColumnNames() []string {
 // models are already prepared.
 func (m *Model) Prepare() error {
 	m.ready = false
-	if err := m.Link.Check(); err != nil {
+	if err := m.check(); err != nil {
 		return err
 	}
-	outputs := 1
-	if m.Multinomial() {
-		outputs = max(2, len(m.Classes))
-	}
-	if len(m.Intercept) != outputs || (m.Multinomial() || m.Classes != nil) && len(m.Classes) != max(2, outputs) {
-		return fmt.Errorf("%d intercepts and %d classes do not suit a %s model", len(m.Intercept), len(m.Classes), m.Family)
-	}
 	m.widths, m.plain = make([]int, len(m.Terms)), len(m.Terms) == len(m.Inputs) && len(m.Offsets) == 0
-	columns := 0
 	for j, t := range m.Terms {
-		if err := t.Check(m.Inputs); err != nil {
-			return err
-		}
 		input, plain := t.PlainInput()
 		m.plain = m.plain && plain && input == j
 		m.widths[j] = t.Width()
-		columns += m.widths[j]
+	}
+	m.indexLevels()
+	m.outcome = m.Outcome()
+	m.binomial = m.meanIsProbability()
+	m.direct, m.ready = m.plain && m.Outputs() == 1 && m.Raw == nil && m.Dependence == nil, true
+	return nil
+}
+
+func (m *Model) check() error {
+	if err := m.Link.Check(); err != nil {
+		return err
+	}
+	outputs := len(m.MeanClasses())
+	if len(m.Intercept) != outputs || outputs == 0 || m.Classes != nil && len(m.Classes) != max(2, outputs) {
+		return fmt.Errorf("%d intercepts and %d classes do not suit a %s model", len(m.Intercept), len(m.Classes), m.Family)
+	}
+	columns := 0
+	for _, t := range m.Terms {
+		if err := t.Check(m.Inputs); err != nil {
+			return err
+		}
+		columns += t.Width()
 	}
 	if len(m.Coef) != outputs*columns || columns > term.MaxColumns {
 		return fmt.Errorf("there are %d coefficients for %d columns", len(m.Coef), outputs*columns)
@@ -162,16 +162,10 @@ func (m *Model) Prepare() error {
 			return err
 		}
 	}
-	if err := errors.Join(m.checkResponse(), m.checkSummary(columns), m.checkRaw()); err != nil {
-		return err
-	}
 	if m.Dependence != nil && len(m.Dependence.Coef) != columns {
 		return errors.New("the dependence does not match the columns")
 	}
-	m.indexLevels()
-	m.binomial = m.meanIsProbability()
-	m.direct, m.ready = m.plain && outputs == 1 && m.Raw == nil && m.Dependence == nil, true
-	return nil
+	return errors.Join(m.checkResponse(), m.checkSummary(columns), m.checkRaw())
 }
 
 func (m *Model) checkResponse() error {

@@ -44,55 +44,11 @@ func (m *Model) Linears(dst, x []float64) []float64 {
 	return dst
 }
 
-// Probabilities appends the probability of each of m.Classes to dst. A model that is neither binomial
-// nor multinomial gets two NaNs.
-func (m *Model) Probabilities(dst, x []float64) []float64 {
-	if !m.Multinomial() {
-		p := m.Probability(x)
-		return append(dst, 1-p, p)
-	}
+// Means appends each of the row's means to dst, as [Model.ToMeans] has them.
+func (m *Model) Means(dst, x []float64) []float64 {
 	all := m.Linears(dst, x)
-	Softmax(all[len(dst):])
+	m.ToMeans(all[len(dst):])
 	return all
-}
-
-// Softmax turns a multinomial model's linear predictors into probabilities, in place.
-func Softmax(eta []float64) {
-	top, sum := math.Inf(-1), 0.0
-	for _, v := range eta {
-		top = max(top, v)
-	}
-	for k, v := range eta {
-		eta[k] = math.Exp(v - top)
-		sum += eta[k]
-	}
-	for k := range eta {
-		eta[k] /= sum
-	}
-}
-
-// Class returns the most probable class, or "" if the row cannot be scored or there are no classes.
-// Of two classes that are equally probable, it is the positive one.
-func (m *Model) Class(x []float64) string {
-	best, top := "", math.Inf(-1)
-	switch {
-	case m.Multinomial():
-		x, room := m.inputsOf(x)
-		defer room.release()
-		determined := m.determines(x)
-		for k, class := range m.Classes {
-			if eta := m.linear(x, k, determined); eta > top {
-				best, top = class, eta
-			}
-		}
-	case len(m.Classes) == 2:
-		if p := m.Probability(x); p >= 0.5 {
-			best = m.Classes[1]
-		} else if p < 0.5 {
-			best = m.Classes[0]
-		}
-	}
-	return best
 }
 
 func (m *Model) linear(x []float64, output int, determined bool) float64 {

@@ -5,11 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
-	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/link"
 )
 
@@ -23,12 +20,14 @@ type effectSums struct {
 type mover struct {
 	effectSums
 	*Scored
+	rule   meanRule
 	list   []effect
 	inputs batch
 
 	columns, pulls linalg.Matrix // By row in hand: the columns, and what multiplies them in each gradient.
 	x, own, rest   []float64     // A row; its columns; its linear predictors without the touched parts.
 	was            []float64     // The inputs that a change has moved.
+	bends          []float64     // As [meanRule.along] fills them, if there are gradients.
 	standing       []entry       // The touched entries of the row as it is.
 	ends           [2]end
 	here           end // The row as it is.
@@ -72,7 +71,7 @@ func padded(length int) []float64 { return make([]float64, length, length+16) }
 
 func (s *Scored) newMover(effects []effect) *mover {
 	m, outputs := s.Model, s.Model.Outputs()
-	v := &mover{Scored: s, list: effects, x: padded(len(m.Inputs) + 1), rest: padded(outputs), was: padded(0)}
+	v := &mover{Scored: s, rule: meanRuleOf(m), list: effects, x: padded(len(m.Inputs) + 1), rest: padded(outputs), was: padded(0)}
 	for j := range m.Inputs {
 		v.inputs.inputs = append(v.inputs.inputs, s.Inputs[j])
 	}
@@ -80,6 +79,7 @@ func (s *Scored) newMover(effects []effect) *mover {
 		*e = end{mean: padded(outputs), slopes: padded(outputs * outputs)}
 	}
 	if v.effects = linalg.New(len(effects), outputs); m.CovarianceRoot != nil {
+		v.bends = padded(outputs * outputs)
 		width := len(m.Columns(nil, v.x[:len(m.Inputs)]))
 		v.gradients = linalg.New(len(effects)*outputs*outputs, width)
 		v.columns, v.pulls = linalg.New(width, rowsInHand), linalg.New(v.gradients.Rows, rowsInHand)
@@ -100,7 +100,7 @@ func (v *mover) addRows(first, last int) {
 			}
 		}
 		v.etaOf(v.here.mean, i)
-		v.differentiate(&v.here)
+		v.rule.differentiate(&v.here)
 		for k := range v.list {
 			if v.list[k].moves == nil {
 				v.addSlope(k, i, i-first)
@@ -120,24 +120,6 @@ func (v *mover) etaOf(dst []float64, row int) []float64 {
 		dst[k] = v.Eta[k][row]
 	}
 	return dst
-}
-
-// differentiate overwrites e.mean, which holds the linear predictors, with the means, and finds their derivatives.
-func (v *mover) differentiate(e *end) {
-	if eta := e.mean; len(eta) == 1 {
-		if v.Model.Side*eta[0] < 0 || math.IsInf(eta[0], 0) {
-			eta[0] = math.NaN()
-		}
-		e.mean[0], e.slopes[0], e.bend = meanAndSlopes(v.Model.Link, eta[0])
-		return
-	}
-	model.Softmax(e.mean)
-	for k, p := range e.mean {
-		for l, q := range e.mean {
-			e.slopes[k*len(e.mean)+l] = -p * q
-		}
-		e.slopes[k*len(e.mean)+k] += p
-	}
 }
 
 // combine adds to each output's eta sign times an offset and the entries' share.
@@ -202,24 +184,15 @@ func (v *mover) addSlope(index, row, inHand int) {
 	if v.ends[0].entries = entries; !v.isEstimableSlope(entries) {
 		offset = math.NaN()
 	}
-	rates, outputs := v.rest, len(v.rest) // Of each linear predictor; of a softmax's, less their mean.
+	rates := v.rest
 	clear(rates)
-	if v.combine(rates, 1, offset, entries); outputs > 1 {
-		floats.AddConst(-linalg.Dot(rates, here.mean), rates)
-	}
+	v.combine(rates, 1, offset, entries)
+	v.rule.along(here, rates, v.bends)
 	for k, rate := range rates {
-		if outputs > 1 {
-			*v.effects.At(index, k) += weight * here.mean[k] * rate
-		} else {
-			*v.effects.At(index, k) += weight * here.slopes[0] * rate
-		}
-		for l := 0; v.gradients.Rows > 0 && l < outputs; l++ {
-			slope, pull := here.slopes[k*outputs+l], here.bend*rate
-			if outputs > 1 {
-				pull = slope*rate - here.mean[k]*here.mean[l]*rates[l]
-			}
-			addEntries(v.gradient(index, k*outputs+l, inHand, weight*pull), weight*slope, entries)
-		}
+		*v.effects.At(index, k) += weight * rate
+	}
+	for at, bend := range v.bends {
+		addEntries(v.gradient(index, at, inHand, weight*bend), weight*here.slopes[at], entries)
 	}
 }
 
@@ -264,7 +237,7 @@ func (v *mover) moveTo(e *effect, side int) {
 	if at.entries = v.touch(e.touched, at.mean, 1, at.entries[:0]); v.Model.Link != link.Identity && !v.isEstimable(v.standing, at.entries) {
 		at.mean[0] = math.NaN()
 	}
-	v.differentiate(at)
+	v.rule.differentiate(at)
 	for k, move := range slices.Backward(e.moves) {
 		v.x[move.input] = v.was[k]
 	}

@@ -34,7 +34,7 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 	case options.Level == 0:
 	case m.CovarianceRoot == nil:
 		return ErrNoCovariance
-	case m.Multinomial() || s.inputOf != nil:
+	case m.Outputs() != 1 || s.inputOf != nil:
 		return errors.New("intervals are for a model with one linear predictor, on rows that are not sparse")
 	default:
 		intervals = newRuler(s.model, options.Level)
@@ -114,12 +114,13 @@ func (r *ruler) addIntervals(ctx context.Context, p *Predictions, b *batch) erro
 }
 
 // Interval returns a confidence interval for the mean of one row, at a level such as 0.95. It is
-// NaN if the model is multinomial or has no covariance.
+// NaN if the model has several linear predictors, or no covariance.
 func Interval(m *model.Model, x []float64, level float64) (low, high float64) {
-	if m.CovarianceRoot == nil || !(level > 0 && level < 1) {
+	eta := m.Linear(x)
+	if m.CovarianceRoot == nil || math.IsNaN(eta) || !(level > 0 && level < 1) {
 		return math.NaN(), math.NaN()
 	}
-	return interval(m, m.Linear(x), infer.ReferenceOf(m.Summary).Quantile(level)*math.Sqrt(m.Variance(m.Columns(nil, x))))
+	return interval(m, eta, infer.ReferenceOf(m.Summary).Quantile(level)*math.Sqrt(m.Variance(m.Columns(nil, x))))
 }
 
 // interval is built on the link's scale, so that it stays in the mean's range.

@@ -4,6 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/link"
 	"github.com/glmx/glmx/model/term"
 )
@@ -93,6 +96,64 @@ func entrySlope(t term.Term, x []float64, k, input int) float64 {
 		product, slope = product*value, times(slope, value)+times(product, own)
 	}
 	return slope
+}
+
+// A meanRule differentiates a row's means in its linear predictors.
+type meanRule interface {
+	// differentiate overwrites e.mean, which holds the linear predictors, with the means, and finds their derivatives.
+	differentiate(e *end)
+	// along overwrites the rates at which the linear predictors move with those of the means. It fills bends, which
+	// is outputs × outputs or empty, with the derivative of each of those in each linear predictor.
+	along(e *end, rates, bends []float64)
+}
+
+func meanRuleOf(m *model.Model) meanRule {
+	if m.Outcome() == model.OutcomeSoftmax {
+		return softmaxRule{}
+	}
+	return &linkRule{m.Link, m.Side}
+}
+
+type linkRule struct {
+	link link.Link
+	side float64
+}
+
+func (r *linkRule) differentiate(e *end) {
+	eta := e.mean[0]
+	if r.side*eta < 0 || math.IsInf(eta, 0) {
+		eta = math.NaN()
+	}
+	e.mean[0], e.slopes[0], e.bend = meanAndSlopes(r.link, eta)
+}
+
+func (*linkRule) along(e *end, rates, bends []float64) {
+	if len(bends) > 0 {
+		bends[0] = e.bend * rates[0]
+	}
+	rates[0] *= e.slopes[0]
+}
+
+type softmaxRule struct{}
+
+func (softmaxRule) differentiate(e *end) {
+	model.Softmax(e.mean)
+	for k, p := range e.mean {
+		for l, q := range e.mean {
+			e.slopes[k*len(e.mean)+l] = -p * q
+		}
+		e.slopes[k*len(e.mean)+k] += p
+	}
+}
+
+func (softmaxRule) along(e *end, rates, bends []float64) {
+	floats.AddConst(-floats.Dot(rates, e.mean), rates)
+	for k := 0; len(bends) > 0 && k < len(rates); k++ {
+		for l, q := range e.mean {
+			bends[k*len(rates)+l] = e.slopes[k*len(rates)+l]*rates[k] - e.mean[k]*q*rates[l]
+		}
+	}
+	floats.Mul(rates, e.mean)
 }
 
 // meanAndSlopes returns the mean and its first two derivatives in eta. Effects need them at a different

@@ -65,6 +65,7 @@ type predictionFormat struct {
 	model           *model.Model
 	threshold       float64
 	header, classes []string
+	byClass         bool // A row has each class's probability, in place of the linear predictor and the mean.
 }
 
 func newPredictionFormat(m *model.Model, options score.Options) *predictionFormat {
@@ -72,14 +73,14 @@ func newPredictionFormat(m *model.Model, options score.Options) *predictionForma
 	for _, class := range m.Classes {
 		f.classes = append(f.classes, csvText(class))
 	}
-	switch {
-	case m.Multinomial():
-		f.header = nil
+	switch m.Outcome() {
+	case model.OutcomeSoftmax:
+		f.header, f.byClass = nil, true
 		for _, class := range m.Classes {
 			f.header = append(f.header, csvText("probability["+class+"]"))
 		}
 		f.header = append(f.header, "class")
-	case strings.HasSuffix(m.Family, "binomial") && m.Theta == 0:
+	case model.OutcomeProbability:
 		if f.header = []string{"linear", "probability", "class"}; f.classes == nil {
 			f.classes = []string{"0", "1"} // The fit was to proportions.
 		}
@@ -91,22 +92,22 @@ func newPredictionFormat(m *model.Model, options score.Options) *predictionForma
 }
 
 func (f *predictionFormat) rows(run *score.Predictions, first, end int) []byte {
-	text, cells := make([]byte, 0, (end-first)*20*len(f.header)), []float64(nil)
+	text, means := make([]byte, 0, (end-first)*20*len(f.header)), make([]float64, len(run.Linear))
 	for i := first; i < end; i++ {
-		eta, class := run.Linear[0][i], 0
-		if cells = cells[:0]; f.model.Multinomial() {
-			for _, linear := range run.Linear {
-				cells = append(cells, linear[i])
-			}
-			class = slices.Index(cells, slices.Max(cells))
-			model.Softmax(cells)
-		} else if cells = append(cells, eta, f.model.Link.Mean(eta)); cells[1] >= f.threshold {
+		for k, linear := range run.Linear {
+			means[k] = linear[i]
+		}
+		eta, class := means[0], 0
+		f.model.ToMeans(means)
+		if f.byClass {
+			class = slices.Index(means, slices.Max(means))
+		} else if text = appendCell(text, eta); means[0] >= f.threshold {
 			class = 1
 		}
-		for _, x := range cells {
-			text = appendCell(text, x)
+		for _, mean := range means {
+			text = appendCell(text, mean)
 		}
-		if f.classes != nil && !math.IsNaN(eta) {
+		if f.classes != nil && !math.IsNaN(means[0]) {
 			text = append(text, f.classes[class]...)
 		}
 		if f.classes != nil {

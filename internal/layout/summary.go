@@ -25,10 +25,10 @@ func Heading(s *model.Summary) []string {
 		title += ", by Firth's method"
 	}
 	lines := []string{Plain(title)}
-	switch {
-	case s.Family == "multinomial" && s.Lambda == 0 && len(s.Classes) > 0:
+	switch byClass := len(s.Coefficients) > 0 && s.Coefficients[0].Class != ""; {
+	case byClass && s.Lambda == 0 && len(s.Classes) > 0:
 		lines = append(lines, fmt.Sprintf("%d classes, against the reference class %s", len(s.Classes), words.Quote(s.Classes[0])))
-	case s.Family != "multinomial" && len(s.Classes) == 2:
+	case !byClass && len(s.Classes) == 2:
 		lines = append(lines, fmt.Sprintf("Positive class: %s (against %s)", words.Quote(s.Classes[1]), words.Quote(s.Classes[0])))
 	}
 	rows := fmt.Sprintf("Rows: %d", s.Rows.Used)

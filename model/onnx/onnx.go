@@ -29,7 +29,7 @@ func Export(m *model.Model) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.Multinomial() {
+	if m.Outcome() == model.OutcomeSoftmax {
 		probability := e.op("Softmax", eta)
 		e.output("linear", eta, typeDouble, m.Outputs())
 		e.output("probability", probability, typeDouble, m.Outputs())

@@ -126,7 +126,7 @@ func residualTrend(ctx context.Context, s *score.Scored) (plotter.XYs, error) {
 
 // drawResiduals draws deviance residuals against the linear predictor, under the trend of Pearson's.
 func drawResiduals(ctx context.Context, s *score.Scored) (*Figure, error) {
-	if s.Model.Multinomial() {
+	if !hasOneMean(s.Model) {
 		return nil, setting.Errorf("a multinomial model has no signed residuals; try {Options.Kind calibration}")
 	}
 	residuals, err := s.DevianceResiduals(ctx)

@@ -14,7 +14,7 @@ import (
 // againstRest returns a two-class model's rows, or those of each class of a multinomial one against
 // the rest, with the log of its odds for eta.
 func againstRest(s *score.Scored) (names []string, views []*score.Scored) {
-	if !s.Model.Multinomial() {
+	if hasOneMean(s.Model) {
 		return []string{"model"}, []*score.Scored{s}
 	}
 	names = s.Model.Classes[:min(len(s.Model.Classes), len(palette))]
@@ -27,7 +27,7 @@ func againstRest(s *score.Scored) (names []string, views []*score.Scored) {
 		for k := range p {
 			p[k] = s.Eta[k][i]
 		}
-		model.Softmax(p)
+		s.Model.ToMeans(p)
 		for k, view := range views {
 			if view.Eta[0][i] = binary.Link.Eta(p[k]); int(y) == k {
 				view.Y[i] = 1

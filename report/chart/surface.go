@@ -1,10 +1,10 @@
 package chart
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"image/color"
-	"math"
 	"slices"
 
 	"gonum.org/v1/plot/plotter"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 )
 
@@ -106,18 +107,26 @@ func drawFit(s *score.Scored, input int) (*Figure, error) { return along(s, inpu
 // drawEffect is drawFit without the rows, and so at the scale of the effect.
 func drawEffect(s *score.Scored, input int) (*Figure, error) { return along(s, input, false) }
 
+func meanName(m *model.Model) string {
+	switch {
+	case m.Classes == nil:
+		return "Mean of " + m.Response.Label
+	case hasOneMean(m):
+		return fmt.Sprintf("Probability that %s is %s", m.Response.Label, m.Classes[1])
+	}
+	return "Probability"
+}
+
+// hasOneMean reports whether a row's response and its prediction are single numbers, which can share an axis.
+func hasOneMean(m *model.Model) bool { return len(m.MeanClasses()) == 1 }
+
 func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 	x, err := typicalRow(s)
 	if err != nil {
 		return nil, err
 	}
 	m, in := s.Model, s.Model.Inputs[input]
-	what := "Mean of " + m.Response.Label
-	if m.Multinomial() {
-		what = "Probability"
-	} else if m.Classes != nil {
-		what = fmt.Sprintf("Probability that %s is %s", m.Response.Label, m.Classes[1])
-	}
+	what := meanName(m)
 	title := m.Response.Label + " by " + in.Name
 	if len(m.Inputs) > 1 {
 		title += ", with the rest at typical values"
@@ -132,7 +141,8 @@ func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 	}
 	const steps = 300
 	low, high := extent(s, input, 0)
-	curves := make([]plotter.XYs, m.Outputs())
+	names := m.MeanClasses()
+	curves := make([]plotter.XYs, len(names))
 	var lower, upper plotter.XYs
 	for i := range steps + 1 {
 		x[input] = low + (high-low)*float64(i)/steps
@@ -151,21 +161,19 @@ func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 		defer f.name("95% interval", polygon)
 	}
 	for k, curve := range curves {
-		if m.Multinomial() {
-			f.line(m.Classes[k], k, curve)
-		} else {
-			f.line("model", 0, curve).Color = color.Black
+		if line := f.line(cmp.Or(names[k], "model"), k, curve); len(curves) == 1 {
+			line.Color = color.Black
 		}
 	}
 	return f, nil
 }
 
-// addRows puts each class of a multinomial model on a line of its own, above the probabilities.
+// addRows puts each class of a model with several means on a line of its own, above the probabilities.
 func (f *Figure) addRows(s *score.Scored, input int) {
 	for group, rows := range shownRows(s) {
 		points, name := make(plotter.XYs, len(rows)), groupName(s, group)
 		for k, i := range rows {
-			if points[k] = (plotter.XY{X: s.Inputs[input][i], Y: s.Y[i]}); s.Model.Multinomial() {
+			if points[k] = (plotter.XY{X: s.Inputs[input][i], Y: s.Y[i]}); !hasOneMean(s.Model) {
 				points[k].Y, name = 1.04+0.1*s.Y[i]/float64(len(s.Model.Classes)), ""
 			}
 		}
@@ -175,13 +183,10 @@ func (f *Figure) addRows(s *score.Scored, input int) {
 
 // expect returns the mean, or each class's probability, with an interval if the model can give one.
 func expect(s *score.Scored, x []float64) (expected []interval) {
-	m := s.Model
-	if !m.Multinomial() {
-		low, high := score.Interval(m, x, 0.95)
-		return []interval{{value: m.Mean(x), low: low, high: high}}
-	}
-	for k, p := range m.Probabilities(nil, x) {
-		expected = append(expected, interval{m.Classes[k], p, math.NaN(), math.NaN()})
+	low, high := score.Interval(s.Model, x, 0.95)
+	names := s.Model.MeanClasses()
+	for k, mean := range s.Model.Means(nil, x) {
+		expected = append(expected, interval{names[k], mean, low, high})
 	}
 	return expected
 }
