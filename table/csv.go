@@ -12,6 +12,8 @@ import (
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/setting"
+	"github.com/glmx/glmx/table/internal/stream"
+	"github.com/glmx/glmx/table/internal/totals"
 )
 
 // CSV is a table of delimited text, which may be compressed with gzip, zstd, bzip2 or xz, or a folder
@@ -38,7 +40,7 @@ type CSV struct {
 const maxSkipLast = 1000
 
 type csvReader struct {
-	*textStream
+	*stream.Text
 	dialect
 	options   CSV
 	missing   cell.Texts
@@ -65,22 +67,22 @@ func (c CSV) Open(ctx context.Context) (Reader, error) {
 		}
 		return parts.Open(ctx)
 	}
-	stream, err := openText(c.Path, c.Reader, c.Size, c.Encoding)
+	text, err := stream.Open(c.Path, c.Reader, c.Size, c.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	if c.Separator == 0 && !c.NoHeader && c.SkipLast == 0 && c.Missing == nil && isLIBSVM(stream) {
-		return newLIBSVMReader(stream), nil
+	if c.Separator == 0 && !c.NoHeader && c.SkipLast == 0 && c.Missing == nil && isLIBSVM(text) {
+		return newLIBSVMReader(text), nil
 	}
-	r := &csvReader{textStream: stream, dialect: dialect{newline: stream.newline}, options: c, missing: cell.NewTexts(c.Missing)}
+	r := &csvReader{Text: text, dialect: dialect{newline: text.Newline}, options: c, missing: cell.NewTexts(c.Missing)}
 	if err := r.sniff(); err != nil {
 		_ = r.Close() // The first error is the one to report.
-		return nil, cmp.Or(r.watch.Check(), err)
+		return nil, cmp.Or(r.Watch.Check(), err)
 	}
 	for _, text := range c.Missing {
 		r.header.Missing = append(r.header.Missing, r.withPoint(text))
 	}
-	r.header.Files, r.header.Held = r.files(), r.held()
+	r.header.Files, r.header.Held = r.Files(), r.Held()
 	return r, nil
 }
 
@@ -101,31 +103,31 @@ func (c CSV) Parts() (Parts, error) {
 func (r *csvReader) Header() *Header { return &r.header }
 
 func (r *csvReader) Scan(ctx context.Context, query Query, visit Visitor) error {
-	size := min(max(pieceBytes, 1024*len(r.header.Columns)), 16*pieceBytes)
+	size := min(max(stream.PieceBytes, 1024*len(r.header.Columns)), 16*stream.PieceBytes)
 	parsers := make([]*csvParser, parallel.Cores())
 	r.missing = cell.NewTexts(slices.Concat(r.options.Missing, r.header.Missing, query.Missing))
-	small := r.ended
+	small := r.Ended
 	if small {
 		parsers, size = parsers[:1], 0
 	}
-	var totals *totals
+	var finder *totals.Finder
 	if !r.options.KeepTotals && !query.EveryRow { // A prediction for a row of totals does no harm.
-		totals = newTotals(len(r.header.Columns))
+		finder = totals.NewFinder(len(r.header.Columns))
 	}
 	data := func(records []byte) []byte { return r.withoutLast(records, r.options.SkipLast) }
 	err := Pump(ctx, len(parsers), func(worker int) (func() (*Chunk, error), error) {
 		if parsers[worker] == nil {
-			parsers[worker] = newCSVParser(r, query, totals, small)
+			parsers[worker] = newCSVParser(r, query, finder, small)
 		}
 		parser := parsers[worker]
-		p, err := r.take(parser.buffer, size, func(text []byte) int { return len(data(text[:r.wholeRecords(text)])) })
-		if parser.buffer = p.text; p.last {
-			p.text = data(p.text)
+		p, err := r.Take(parser.buffer, size, func(text []byte) int { return len(data(text[:r.wholeRecords(text)])) })
+		if parser.buffer = p.Text; p.Last {
+			p.Text = data(p.Text)
 		}
 		return func() (*Chunk, error) { return parser.parse(p) }, err
 	}, visit)
-	if err == nil && totals != nil {
-		err = totals.check(r.place, r.options.SkipLast)
+	if err == nil && finder != nil {
+		err = finder.Check(r.Place, r.options.SkipLast)
 	}
-	return cmp.Or(r.watch.Check(), err)
+	return cmp.Or(r.Watch.Check(), err)
 }

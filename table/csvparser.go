@@ -11,13 +11,15 @@ import (
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table/internal/sheet"
+	"github.com/glmx/glmx/table/internal/stream"
+	"github.com/glmx/glmx/table/internal/totals"
 )
 
 // A csvParser turns one worker's pieces into columns. Its slices go by the columns of the file.
 type csvParser struct {
 	*csvReader
 	query  Query
-	totals *totals // Nil if none are looked for.
+	totals *totals.Finder // Nil if none are looked for.
 	buffer []byte
 	starts []int // Of each row in the piece.
 
@@ -30,10 +32,10 @@ type csvParser struct {
 
 // newCSVParser reads the requested columns and, in a small file, every other that could show a
 // row not to be one of totals. In a large one, no row adds up the others by chance.
-func newCSVParser(r *csvReader, query Query, totals *totals, small bool) *csvParser {
+func newCSVParser(r *csvReader, query Query, finder *totals.Finder, small bool) *csvParser {
 	n := len(r.header.Columns)
 	p := &csvParser{
-		csvReader: r, query: query, totals: totals, numbers: make([][]float64, n), levels: make([]*Values, n),
+		csvReader: r, query: query, totals: finder, numbers: make([][]float64, n), levels: make([]*Values, n),
 		short: make([]bool, n), unasked: make([]bool, n), notMissing: make([][]string, n),
 	}
 	for _, request := range query.Columns {
@@ -44,7 +46,7 @@ func newCSVParser(r *csvReader, query Query, totals *totals, small bool) *csvPar
 		}
 	}
 	for j, column := range r.header.Columns {
-		if small && totals != nil && p.numbers[j] == nil && !column.Text && !column.Label {
+		if small && finder != nil && p.numbers[j] == nil && !column.Text && !column.Label {
 			p.numbers[j], p.unasked[j] = []float64{}, true
 		}
 		p.short[j] = p.numbers[j] != nil && p.levels[j] == nil && r.decimal != r.separator
@@ -52,22 +54,22 @@ func newCSVParser(r *csvReader, query Query, totals *totals, small bool) *csvPar
 	return p
 }
 
-func (p *csvParser) parse(piece piece) (*Chunk, error) {
-	if err := p.check(piece); err != nil {
+func (p *csvParser) parse(piece stream.Piece) (*Chunk, error) {
+	if err := p.Check(piece); err != nil {
 		return nil, err
 	}
-	text, newline := piece.text, []byte{p.dialect.newline}
+	text, newline := piece.Text, []byte{p.newline}
 	p.makeRoom(min(bytes.Count(text, newline), len(text)/p.width+1))
-	var lines lineMap
+	var lines stream.LineMap
 	rows, filled := 0, 0
-	for at, line := 0, piece.line; at < len(text); {
+	for at, line := 0, piece.Line; at < len(text); {
 		next, emptyCells := p.emptyRecord(text, at)
 		if emptyCells == 0 || p.query.EveryRow && emptyCells >= p.width {
 			var err error
 			if next, err = p.parseRecord(text, at, rows, line); err != nil {
 				return nil, err
 			}
-			lines.add(rows, line)
+			lines.Add(rows, line)
 			p.starts = append(p.starts[:rows], at)
 			rows++
 		}
@@ -77,7 +79,7 @@ func (p *csvParser) parse(piece piece) (*Chunk, error) {
 		line += bytes.Count(text[at:next], newline)
 		at = next
 	}
-	if piece.last {
+	if piece.Last {
 		rows = filled // Spreadsheets leave empty rows at the end, and nothing lines up after them.
 	}
 	for j, numbers := range p.numbers {
@@ -89,7 +91,7 @@ func (p *csvParser) parse(piece piece) (*Chunk, error) {
 	if p.totals != nil {
 		p.addToTotals(text, rows, lines)
 	}
-	return &Chunk{Rows: rows, Locate: lines.locator(p.placer()), Column: func(k int, _ *Values) (Values, error) {
+	return &Chunk{Rows: rows, Locate: lines.Locator(p.Placer()), Column: func(k int, _ *Values) (Values, error) {
 		request := p.query.Columns[k]
 		if v := p.levels[request.Column]; request.Text {
 			return Values{Codes: v.Codes[:rows], Levels: v.Levels, Spellings: v.Spellings}, nil
@@ -111,12 +113,12 @@ func (p *csvParser) makeRoom(rows int) {
 }
 
 // addToTotals passes on a piece's first row and its last few, among those that have a number.
-func (p *csvParser) addToTotals(text []byte, rows int, lines lineMap) {
-	var edges []edgeRow
+func (p *csvParser) addToTotals(text []byte, rows int, lines stream.LineMap) {
+	var edges []totals.Edge
 	take := func(row int) {
 		if slices.ContainsFunc(p.numbers, func(column []float64) bool { return column != nil && !math.IsNaN(column[row]) }) {
 			edge := p.edgeRow(text, row)
-			edge.line, edge.fromEnd = lines.line(row), rows-row
+			edge.Line, edge.FromEnd = lines.Line(row), rows-row
 			edges = append(edges, edge)
 		}
 	}
@@ -124,31 +126,31 @@ func (p *csvParser) addToTotals(text []byte, rows int, lines lineMap) {
 	for ; first < end && edges == nil; first++ {
 		take(first)
 	}
-	for ; first < end && len(edges) <= tailRows; end-- {
+	for ; first < end && len(edges) <= totals.TailRows; end-- {
 		take(end - 1)
 	}
-	p.totals.add(edges, p.numbers, first, end)
+	p.totals.Add(edges, p.numbers, first, end)
 }
 
-func (p *csvParser) edgeRow(text []byte, row int) edgeRow {
-	edge := edgeRow{numbers: slices.Repeat([]float64{math.NaN()}, len(p.numbers))}
+func (p *csvParser) edgeRow(text []byte, row int) totals.Edge {
+	edge := totals.Edge{Numbers: slices.Repeat([]float64{math.NaN()}, len(p.numbers))}
 	for j, column := range p.numbers {
 		if column != nil {
-			edge.numbers[j] = column[row]
+			edge.Numbers[j] = column[row]
 		}
 	}
-	edge.hasGap = slices.ContainsFunc(p.query.Columns, func(r Request) bool {
-		return r.Text && p.levels[r.Column].Codes[row] < 0 || !r.Text && math.IsNaN(edge.numbers[r.Column])
+	edge.HasGap = slices.ContainsFunc(p.query.Columns, func(r Request) bool {
+		return r.Text && p.levels[r.Column].Codes[row] < 0 || !r.Text && math.IsNaN(edge.Numbers[r.Column])
 	})
 	cells, _, _ := p.record(text, p.starts[row]) // It has been parsed once.
-	edge.saysTotal = slices.ContainsFunc(cells, func(text string) bool {
-		return strings.Trim(text, "0123456789.-") != "" && totalWord.MatchString(text) // Most cells are numbers, and the pattern is slow.
+	edge.SaysTotal = slices.ContainsFunc(cells, func(text string) bool {
+		return strings.Trim(text, "0123456789.-") != "" && totals.Word.MatchString(text) // Most cells are numbers, and the pattern is slow.
 	})
 	return edge
 }
 
 func (p *csvParser) parseRecord(text []byte, at, row, line int) (next int, err error) {
-	separator, newline, decimal := p.separator, p.dialect.newline, p.decimal
+	separator, newline, decimal := p.separator, p.newline, p.decimal
 	for j := 0; ; j++ {
 		end, done := 0, false
 		if j < len(p.short) && p.short[j] {
@@ -165,7 +167,7 @@ func (p *csvParser) parseRecord(text []byte, at, row, line int) (next int, err e
 		}
 		if j+1 < p.width {
 			return 0, setting.Errorf("%s has %s, and the header has %d; complete or remove the line, check {CSV.Separator}, "+
-				"or leave out notes at the end with {CSV.SkipLast}", p.place(line), words.Count(j+1, "cell"), p.width)
+				"or leave out notes at the end with {CSV.SkipLast}", p.Place(line), words.Count(j+1, "cell"), p.width)
 		}
 		return at, nil
 	}
@@ -175,16 +177,16 @@ func (p *csvParser) parseCell(text []byte, at, j, row, line int) (end int, err e
 	value, end, err := p.cell(text, at)
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%s: %w", p.place(line), err)
+		return 0, fmt.Errorf("%s: %w", p.Place(line), err)
 	case j < p.width:
 		return end, p.store(value, j, row, line)
 	case value == "":
 		return end, nil
-	case p.sheet != nil:
-		return 0, fmt.Errorf("%s has %s to the right of the header's last name; name its column, or clear the cell", p.place(line), words.Quote(value))
+	case p.Sheet != nil:
+		return 0, fmt.Errorf("%s has %s to the right of the header's last name; name its column, or clear the cell", p.Place(line), words.Quote(value))
 	}
 	return 0, setting.Errorf("%s has more cells than the header's %d; put quotes around any cell that holds %q, or check {CSV.Separator}",
-		p.place(line), p.width, p.separator)
+		p.Place(line), p.width, p.separator)
 }
 
 func (p *csvParser) store(value string, j, row, line int) error {
@@ -194,7 +196,7 @@ func (p *csvParser) store(value string, j, row, line int) error {
 	if value == sheet.Uncalculated && (p.levels[j] != nil || !p.unasked[j]) {
 		return fmt.Errorf("%s: column %s has a formula that was never calculated; open the workbook in a spreadsheet, "+
 			"recalculate it (in LibreOffice, with Recalculate Hard), and save it",
-			p.place(line), words.Quote(p.header.Columns[j].Name))
+			p.Place(line), words.Quote(p.header.Columns[j].Name))
 	}
 	if p.missing.Has(value) {
 		value = ""
@@ -221,7 +223,7 @@ func (p *csvParser) store(value string, j, row, line int) error {
 }
 
 func (p *csvParser) notNumber(value string, j, line int) error {
-	err := notNumber(p.place(line), p.header.Columns[j].Name, value)
+	err := notNumber(p.Place(line), p.header.Columns[j].Name, value)
 	if line == p.firstLine && !cell.Numeric(value) {
 		return fmt.Errorf("%w; or, if this row goes on with the header, leave one row of names", err)
 	}
@@ -234,7 +236,7 @@ func (p *csvParser) code(v *Values, value string, j int) int32 {
 		return -1
 	}
 	level := p.withPoint(value)
-	if p.sheet != nil {
+	if p.Sheet != nil {
 		level = sheet.Shortest(level)
 	}
 	if level != value && p.missing.Has(level) {

@@ -12,6 +12,7 @@ import (
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/table/internal/stream"
 )
 
 // MaxSparseIndex is the largest index of a sparse column.
@@ -26,34 +27,34 @@ type LIBSVM struct {
 }
 
 type libsvmReader struct {
-	*textStream
+	*stream.Text
 	header Header
 }
 
 // Open implements [Source].
 func (l LIBSVM) Open(context.Context) (Reader, error) {
-	s, err := openText(l.Path, l.Reader, 0, "")
+	s, err := stream.Open(l.Path, l.Reader, 0, "")
 	if err != nil {
 		return nil, err
 	}
-	if s.ended && len(bytes.TrimSpace(s.pending)) == 0 {
-		return nil, errors.Join(fmt.Errorf("%s is empty: it has no rows", s.name), s.Close())
+	if s.Ended && len(bytes.TrimSpace(s.Pending)) == 0 {
+		return nil, errors.Join(fmt.Errorf("%s is empty: it has no rows", s.Name), s.Close())
 	}
 	return newLIBSVMReader(s), nil
 }
 
-func newLIBSVMReader(s *textStream) *libsvmReader {
-	entries := float64(bytes.Count(s.pending, []byte{':'})) / float64(1+bytes.Count(s.pending, []byte{s.newline}))
+func newLIBSVMReader(s *stream.Text) *libsvmReader {
+	entries := float64(bytes.Count(s.Pending, []byte{':'})) / float64(1+bytes.Count(s.Pending, []byte{s.Newline}))
 	return &libsvmReader{s, Header{
-		Name: s.name, Columns: []Column{{Name: "label"}}, Target: "label", Rows: s.estimateRows(), Sparse: max(1, entries), Files: s.files(), Held: s.held(),
+		Name: s.Name, Columns: []Column{{Name: "label"}}, Target: "label", Rows: s.EstimateRows(), Sparse: max(1, entries), Files: s.Files(), Held: s.Held(),
 	}}
 }
 
 // isLIBSVM reports whether a text's first lines are in the format, which no table with a header is.
-func isLIBSVM(s *textStream) bool {
+func isLIBSVM(s *stream.Text) bool {
 	const enoughLines = 20
 	var parser libsvmParser
-	for line := range bytes.SplitSeq(s.pending[:bytes.LastIndexByte(s.pending, s.newline)+1], []byte{s.newline}) {
+	for line := range bytes.SplitSeq(s.Pending[:bytes.LastIndexByte(s.Pending, s.Newline)+1], []byte{s.Newline}) {
 		if line = uncommented(line); len(line) > 0 && parser.parseLine(line) != nil {
 			return false
 		} else if len(parser.labels) == enoughLines {
@@ -74,11 +75,11 @@ func (r *libsvmReader) Scan(ctx context.Context, query Query, visit Visitor) err
 	parsers := make([]libsvmParser, parallel.Cores())
 	err := Pump(ctx, len(parsers), func(worker int) (func() (*Chunk, error), error) {
 		parser := &parsers[worker]
-		p, err := r.take(parser.buffer, pieceBytes, func(text []byte) int { return bytes.LastIndexByte(text, r.newline) + 1 })
-		parser.buffer = p.text
-		return func() (*Chunk, error) { return parser.parse(r.textStream, p, query) }, err
+		p, err := r.Take(parser.buffer, stream.PieceBytes, func(text []byte) int { return bytes.LastIndexByte(text, r.Newline) + 1 })
+		parser.buffer = p.Text
+		return func() (*Chunk, error) { return parser.parse(r.Text, p, query) }, err
 	}, visit)
-	return cmp.Or(r.watch.Check(), err)
+	return cmp.Or(r.Watch.Check(), err)
 }
 
 type libsvmParser struct {
@@ -87,22 +88,22 @@ type libsvmParser struct {
 	rows   SparseRows
 }
 
-func (p *libsvmParser) parse(s *textStream, piece piece, query Query) (*Chunk, error) {
+func (p *libsvmParser) parse(s *stream.Text, piece stream.Piece, query Query) (*Chunk, error) {
 	p.labels, p.rows = p.labels[:0], SparseRows{append(p.rows.Start[:0], 0), p.rows.Index[:0], p.rows.Value[:0]}
-	var lines lineMap
-	line := piece.line - 1
-	for text := range bytes.SplitSeq(piece.text, []byte{s.newline}) {
+	var lines stream.LineMap
+	line := piece.Line - 1
+	for text := range bytes.SplitSeq(piece.Text, []byte{s.Newline}) {
 		line++
 		if text = uncommented(text); len(text) == 0 {
 			continue
 		}
-		lines.add(len(p.labels), line)
+		lines.Add(len(p.labels), line)
 		if err := p.parseLine(text); err != nil {
-			return nil, fmt.Errorf("%s: %w", s.place(line), err)
+			return nil, fmt.Errorf("%s: %w", s.Place(line), err)
 		}
 	}
 	return &Chunk{
-		Rows: len(p.labels), Sparse: &p.rows, Locate: lines.locator(s.placer()),
+		Rows: len(p.labels), Sparse: &p.rows, Locate: lines.Locator(s.Placer()),
 		Column: func(k int, scratch *Values) (Values, error) {
 			if query.Columns[k].Text {
 				return scratch.Levelled(p.labels), nil

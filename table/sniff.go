@@ -14,6 +14,7 @@ import (
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/table/internal/stream"
 )
 
 // A headRecord is one of the first records of a file that are not empty.
@@ -33,30 +34,30 @@ func (h headRecord) filled() int {
 
 // sniff works out the dialect, the header and the kind of each column from the start of the file.
 func (r *csvReader) sniff() error {
-	text, options := r.pending, r.options
-	if r.ended {
-		text = append(slices.Clip(text), r.dialect.newline)
-	} else if text = text[:bytes.LastIndexByte(text, r.dialect.newline)+1]; len(text) == 0 {
-		return fmt.Errorf("%s is longer than the limit of %s", r.place(1), words.Bytes(MaxLineBytes))
+	text, options := r.Pending, r.options
+	if r.Ended {
+		text = append(slices.Clip(text), r.newline)
+	} else if text = text[:bytes.LastIndexByte(text, r.newline)+1]; len(text) == 0 {
+		return fmt.Errorf("%s is longer than the limit of %s", r.Place(1), words.Bytes(MaxLineBytes))
 	}
-	if err := r.check(piece{text: text, line: 1}); err != nil {
+	if err := r.Check(stream.Piece{Text: text, Line: 1}); err != nil {
 		return err
 	}
-	lineAt := func(at int) int { return 1 + bytes.Count(text[:at], []byte{r.dialect.newline}) }
+	lineAt := func(at int) int { return 1 + bytes.Count(text[:at], []byte{r.newline}) }
 	r.backslash = options.Backslash || r.needsBackslash(text)
-	if r.separator = r.findSeparator(text, r.backslash); r.ended {
+	if r.separator = r.findSeparator(text, r.backslash); r.Ended {
 		text = r.withoutLast(text, options.SkipLast)
 	}
 	records, stoppedAt, err := r.headRecords(text, 200)
 	switch {
 	case len(records) == 0 && err != nil:
-		return fmt.Errorf("%s: %w", r.place(lineAt(stoppedAt)), err)
+		return fmt.Errorf("%s: %w", r.Place(lineAt(stoppedAt)), err)
 	case len(records) == 0 && options.SkipLast > 0:
-		return setting.Errorf("{CSV.SkipLast %d} leaves nothing of %s", options.SkipLast, r.name)
+		return setting.Errorf("{CSV.SkipLast %d} leaves nothing of %s", options.SkipLast, r.Name)
 	case len(records) == 0:
-		return fmt.Errorf("%s is empty: it has no header and no rows", r.name)
+		return fmt.Errorf("%s is empty: it has no header and no rows", r.Name)
 	case slices.ContainsFunc(records, func(h headRecord) bool { return len(h.cells) > MaxColumns }):
-		return fmt.Errorf("%s has more than the limit of %d columns", r.name, MaxColumns)
+		return fmt.Errorf("%s has more than the limit of %d columns", r.Name, MaxColumns)
 	}
 
 	records = records[titleCount(records):]
@@ -64,18 +65,18 @@ func (r *csvReader) sniff() error {
 	if !options.NoHeader {
 		if looksLikeData(records) {
 			return setting.Errorf("%s looks like data, not like column names; add a header, or use {CSV.NoHeader} to call the columns V1, V2, …",
-				r.place(lineAt(start)))
+				r.Place(lineAt(start)))
 		}
 		names, start, records = records[0].cells, records[0].end, records[1:]
 	}
-	r.header = Header{Name: r.name, Columns: nameColumns(names, records, options.NoHeader), Rows: r.estimateRows()}
+	r.header = Header{Name: r.Name, Columns: nameColumns(names, records, options.NoHeader), Rows: r.EstimateRows()}
 	r.width = len(r.header.Columns)
 	r.decimal, r.grouping = options.Decimal, options.Decimal != 0
 	if err := r.classify(text[start:], records); err != nil {
 		return err
 	}
-	r.line, r.pending = lineAt(start), slices.Clone(r.pending[min(start, len(r.pending)):])
-	r.firstLine = r.line
+	r.Line, r.Pending = lineAt(start), slices.Clone(r.Pending[min(start, len(r.Pending)):])
+	r.firstLine = r.Line
 	return nil
 }
 
@@ -98,11 +99,11 @@ func (d *dialect) headRecords(text []byte, most int) (records []headRecord, at i
 // could also end a cell, as in "C:\".
 func (r *csvReader) needsBackslash(text []byte) bool {
 	isWellFormed := func(backslash bool) bool {
-		d := dialect{separator: r.findSeparator(text, backslash), newline: r.dialect.newline, backslash: backslash}
+		d := dialect{separator: r.findSeparator(text, backslash), newline: r.newline, backslash: backslash}
 		_, _, err := d.headRecords(text, len(text))
-		return err == nil || !r.ended && errors.Is(err, errOpenQuote) // The head may end within a cell.
+		return err == nil || !r.Ended && errors.Is(err, errOpenQuote) // The head may end within a cell.
 	}
-	return r.sheet == nil && bytes.Contains(text, []byte(`\"`)) && !isWellFormed(false) && isWellFormed(true)
+	return r.Sheet == nil && bytes.Contains(text, []byte(`\"`)) && !isWellFormed(false) && isWellFormed(true)
 }
 
 // findSeparator takes the one that splits the most records into the same number of cells.
@@ -113,7 +114,7 @@ func (r *csvReader) findSeparator(text []byte, backslash bool) byte {
 	}
 	best, most := byte(','), 0
 	for _, separator := range []byte{'\t', ';', '|', ','} {
-		records, _, _ := (&dialect{separator: separator, newline: r.dialect.newline, backslash: backslash}).headRecords(text, 40)
+		records, _, _ := (&dialect{separator: separator, newline: r.newline, backslash: backslash}).headRecords(text, 40)
 		width, agree := usualWidth(records)
 		if width > 1 && agree > most {
 			best, most = separator, agree
@@ -243,7 +244,7 @@ func (r *csvReader) classify(head []byte, records []headRecord) error {
 		r.decimal = ','
 	case marks.point == 0 && marks.eitherPoint != "" && r.separator == ';':
 		return setting.Errorf("%s: %s could have a decimal point or a thousands separator; say which mark is the decimal one "+
-			"with {CSV.Decimal '.'} or {CSV.Decimal ','}", r.name, marks.eitherPoint)
+			"with {CSV.Decimal '.'} or {CSV.Decimal ','}", r.Name, marks.eitherPoint)
 	}
 	return nil
 }

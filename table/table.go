@@ -10,11 +10,12 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/table/internal/stream"
 )
 
 // Limits on input, past which a reader refuses at once.
 const (
-	MaxLineBytes = 64 << 20
+	MaxLineBytes = stream.MaxLineBytes
 	MaxColumns   = 1_000_000
 )
 

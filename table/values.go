@@ -11,6 +11,7 @@ import (
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/table/internal/totals"
 )
 
 // Values are one column of a chunk: Numbers, with NaN for a gap, or else Codes, which index Levels
@@ -133,7 +134,7 @@ func notNumber(place, column, text string) error {
 	switch {
 	case commaDecimal || pointDecimal || commaGroups || pointGroups:
 		remedy = setting.Errorf("say which mark is the decimal one with {CSV.Decimal '.'} or {CSV.Decimal ','} (the other may then set thousands apart)")
-	case totalWord.MatchString(text):
+	case totals.Word.MatchString(text):
 		remedy = setting.Errorf("use {CSV.SkipLast 1} if it marks a last row of totals, correct the cell")
 	case cell.Numeric(text):
 		remedy = errors.New("save the column as plain numbers, with no percent sign, currency sign or thousands separator")

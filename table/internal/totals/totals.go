@@ -1,4 +1,5 @@
-package table
+// Package totals tells whether a row at one end of a table is the sum of the others.
+package totals
 
 import (
 	"cmp"
@@ -14,13 +15,13 @@ import (
 	"github.com/glmx/glmx/internal/setting"
 )
 
-// tailRows is how many rows at the end may be totals: a mean, a count or a note can follow those.
-const tailRows = 4
+// TailRows is how many rows at the end may be totals: a mean, a count or a note can follow those.
+const TailRows = 4
 
-// totals adds up the numeric columns of a file, to tell whether a row at one of its ends is their sums.
-type totals struct {
+// A Finder adds up the numeric columns of a file.
+type Finder struct {
 	mu     sync.Mutex
-	edges  []edgeRow // The first row that has a number and the last few, in order.
+	edges  []Edge // The first row that has a number and the last few, in order.
 	others summed
 }
 
@@ -31,21 +32,24 @@ type summed struct {
 	largest []float64 // In size, among some of them.
 }
 
-type edgeRow struct {
-	numbers       []float64 // NaN where there is none.
-	line, fromEnd int
-	hasGap        bool // In a column that is used, so it does no harm.
-	saysTotal     bool
+// An Edge is a row near an end of the table.
+type Edge struct {
+	Numbers       []float64 // NaN where there is none.
+	Line, FromEnd int
+	HasGap        bool // In a column that is used, so it does no harm.
+	SaysTotal     bool
 }
 
-var totalWord = regexp.MustCompile(`(?i)\b(?:totals?|totale|totaal|sum|summe|summa|suma|somme|gesamt|insgesamt)\b|合計|合计|总计|итого`)
+// Word matches the words for a total.
+var Word = regexp.MustCompile(`(?i)\b(?:totals?|totale|totaal|sum|summe|summa|suma|somme|gesamt|insgesamt)\b|合計|合计|总计|итого`)
 
-func newTotals(columns int) *totals {
-	return &totals{others: summed{sum: make([]float64, columns), largest: make([]float64, columns)}}
+// NewFinder returns one for a table of so many columns.
+func NewFinder(columns int) *Finder {
+	return &Finder{others: summed{sum: make([]float64, columns), largest: make([]float64, columns)}}
 }
 
-// add takes the edges of a piece, and the rows from first up to end that lie between them. Pieces come in any order.
-func (t *totals) add(edges []edgeRow, columns [][]float64, first, end int) {
+// Add takes the edges of a piece, and the rows from first up to end that lie between them. Pieces come in any order.
+func (t *Finder) Add(edges []Edge, columns [][]float64, first, end int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for j, numbers := range columns {
@@ -54,8 +58,8 @@ func (t *totals) add(edges []edgeRow, columns [][]float64, first, end int) {
 		}
 	}
 	t.others.rows, t.edges = t.others.rows+end-first, append(t.edges, edges...)
-	slices.SortFunc(t.edges, func(a, b edgeRow) int { return cmp.Compare(a.line, b.line) })
-	if tail := len(t.edges) - tailRows; tail > 1 {
+	slices.SortFunc(t.edges, func(a, b Edge) int { return cmp.Compare(a.Line, b.Line) })
+	if tail := len(t.edges) - TailRows; tail > 1 {
 		t.others, t.edges = t.others.with(t.edges[1:tail]), slices.Delete(t.edges, 1, tail)
 	}
 }
@@ -78,39 +82,39 @@ func (s *summed) addColumn(j int, numbers []float64) {
 	}
 }
 
-func (s summed) with(rows []edgeRow) summed {
+func (s summed) with(rows []Edge) summed {
 	more := summed{s.rows + len(rows), slices.Clone(s.sum), slices.Clone(s.largest)}
 	for _, row := range rows {
-		for j := range row.numbers {
-			more.addColumn(j, row.numbers[j:j+1])
+		for j := range row.Numbers {
+			more.addColumn(j, row.Numbers[j:j+1])
 		}
 	}
 	return more
 }
 
-// check refuses a row of totals. So many rows at the end were skipped already.
-func (t *totals) check(place func(line int) string, skipped int) error {
+// Check refuses a row of totals. So many rows at the end were skipped already.
+func (t *Finder) Check(place func(line int) string, skipped int) error {
 	const ifData setting.Phrase = "{CSV.KeepTotals} if it is data"
 	// The first subtotal also adds up the rows above it. A total that is repeated is half of them too, but follows at once.
 	total, grand := t.findInTail(1), t.findInTail(0.5)
-	if grand != nil && (total == nil || total.fromEnd != grand.fromEnd+1) {
+	if grand != nil && (total == nil || total.FromEnd != grand.FromEnd+1) {
 		return setting.Errorf("%s looks like a grand total below subtotals, since it is half the sum of the rows above; remove all of those, or use %s",
-			place(grand.line), ifData)
+			place(grand.Line), ifData)
 	}
 	if total != nil {
 		return setting.Errorf("%s looks like a row of totals, since it adds up the rows above; use {CSV.SkipLast %d} to end the table before it, or %s",
-			place(total.line), skipped+total.fromEnd, ifData)
+			place(total.Line), skipped+total.FromEnd, ifData)
 	}
-	if len(t.edges) > 0 && t.edges[0].saysTotal && t.edges[0].addsUp(t.others.with(t.edges[1:]), 1) {
-		return setting.Errorf("%s looks like a row of totals, since it adds up the rows below; remove it, or use %s", place(t.edges[0].line), ifData)
+	if len(t.edges) > 0 && t.edges[0].SaysTotal && t.edges[0].addsUp(t.others.with(t.edges[1:]), 1) {
+		return setting.Errorf("%s looks like a row of totals, since it adds up the rows below; remove it, or use %s", place(t.edges[0].Line), ifData)
 	}
 	return nil
 }
 
 // findInTail returns the first of the last rows that has that share of the sums above it, or nil.
-func (t *totals) findInTail(share float64) *edgeRow {
+func (t *Finder) findInTail(share float64) *Edge {
 	for i := 1; i < len(t.edges); i++ {
-		if row := &t.edges[i]; row.addsUp(t.others.with(t.edges[:i]), share) && (row.saysTotal || !t.endsDoubling()) {
+		if row := &t.edges[i]; row.addsUp(t.others.with(t.edges[:i]), share) && (row.SaysTotal || !t.endsDoubling()) {
 			return row
 		}
 	}
@@ -118,11 +122,11 @@ func (t *totals) findInTail(share float64) *edgeRow {
 }
 
 // endsDoubling reports whether some column doubles through the last rows, as doses do. Each is then about the sum of those before.
-func (t *totals) endsDoubling() bool {
-	for j := 0; len(t.edges) > tailRows && j < len(t.others.sum); j++ {
-		doubles := t.edges[1].numbers[j] != 0
+func (t *Finder) endsDoubling() bool {
+	for j := 0; len(t.edges) > TailRows && j < len(t.others.sum); j++ {
+		doubles := t.edges[1].Numbers[j] != 0
 		for i := 2; doubles && i < len(t.edges); i++ {
-			doubles = t.edges[i].numbers[j] == 2*t.edges[i-1].numbers[j]
+			doubles = t.edges[i].Numbers[j] == 2*t.edges[i-1].Numbers[j]
 		}
 		if doubles {
 			return true
@@ -133,17 +137,17 @@ func (t *totals) endsDoubling() bool {
 
 // addsUp reports whether the row has that share of the other rows' sums, in a way that is too unlikely to
 // be chance. It must have them in every column, or else clearly in two: the rest may be means or years.
-func (row edgeRow) addsUp(others summed, share float64) bool {
+func (row Edge) addsUp(others summed, share float64) bool {
 	const decisive = 1e-3
 	tooUnlikely, leastOthers := 1e-4, 3
-	if row.saysTotal {
+	if row.SaysTotal {
 		tooUnlikely, leastOthers = 0.1, 2
 	}
-	if row.hasGap || others.rows < leastOthers {
+	if row.HasGap || others.rows < leastOthers {
 		return false
 	}
 	chance, clearly, misses := 1.0, 0, 0
-	for j, x := range row.numbers {
+	for j, x := range row.Numbers {
 		if math.IsNaN(x) {
 			continue
 		}
@@ -154,7 +158,7 @@ func (row edgeRow) addsUp(others summed, share float64) bool {
 			clearly++
 		}
 	}
-	return misses == 0 && chance < tooUnlikely || clearly >= 2 && (row.saysTotal || clearly >= misses)
+	return misses == 0 && chance < tooUnlikely || clearly >= 2 && (row.SaysTotal || clearly >= misses)
 }
 
 // chanceOfTotal reports whether x could be the sum of so many numbers, and estimates how often data would come as near.
