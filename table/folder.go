@@ -2,7 +2,6 @@ package table
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/glmx/glmx/internal/compressed"
 	"github.com/glmx/glmx/internal/setting"
+	"github.com/glmx/glmx/table/internal/lake"
 )
 
 // Folder lists the files under a folder that have one of the extensions, before any for compression,
@@ -25,9 +25,8 @@ func Folder(root string, extensions []string, open func(path string) Source) (Pa
 			return err
 		}
 		name := entry.Name()
-		if lake := lakeOf(name); lake != "" {
-			return fmt.Errorf("%s belongs to %s, whose files may include deleted rows; "+
-				"give a Delta Lake table's own folder, or export the rows as plain Parquet", filepath.Join(root, path), lake)
+		if err := lake.Refuse(filepath.Join(root, path)); err != nil {
+			return err
 		}
 		if hidden := strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "="); hidden && entry.IsDir() {
 			return fs.SkipDir
@@ -52,19 +51,6 @@ func Folder(root string, extensions []string, open func(path string) Source) (Pa
 		err = setting.Errorf("the folder %s holds no %s files; see {the other sources|--format}", root, extensions[0])
 	}
 	return parts, err
-}
-
-// lakeOf names the kind of table that keeps its log in a file or folder of that name, or returns "".
-func lakeOf(name string) string {
-	switch {
-	case name == "_delta_log":
-		return "a Delta Lake table"
-	case name == ".hoodie":
-		return "an Apache Hudi table"
-	case strings.HasSuffix(name, ".metadata.json"):
-		return "an Apache Iceberg table"
-	}
-	return ""
 }
 
 // partitionOf reads the folders called key=value in a path, as Hive escapes them.

@@ -96,12 +96,8 @@ func (r *partsReader) Header() *Header { return &r.header }
 
 func (r *partsReader) Close() error { return nil }
 
-func (r *partsReader) Scan(ctx context.Context, query Query, visit Visitor) error {
-	err := r.scanFiles(ctx, query, visit)
-	return cmp.Or(r.watch.Check(), err)
-}
-
-func (r *partsReader) scanFiles(ctx context.Context, query Query, visit Visitor) error {
+func (r *partsReader) Scan(ctx context.Context, query Query, visit Visitor) (err error) {
+	defer func() { err = cmp.Or(r.watch.Check(), err) }()
 	before := 0
 	for _, file := range r.files {
 		reader, err := OpenWithin(ctx, file.Source, query.Memory)

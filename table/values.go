@@ -37,13 +37,10 @@ func (v *Values) Reset() {
 // around the text is ignored, and so is whether an accent is stored apart from its letter.
 func (v *Values) Code(text string) int32 {
 	text = strings.TrimSpace(text)
-	if code, ok := v.codeOf[text]; ok {
-		return code
-	}
-	if cell.Missing(text) {
+	if _, known := v.codeOf[text]; !known && cell.Missing(text) {
 		return -1
 	}
-	return v.add(text)
+	return v.Level(text)
 }
 
 // Level is [Values.Code] for text that has another way to mark a gap: only "" is one, and "NA" is a level.

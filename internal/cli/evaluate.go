@@ -14,7 +14,7 @@ type evaluateCommand struct {
 }
 
 func (e *evaluateCommand) Run(ctx context.Context, c *console) error {
-	m, source, options, err := e.Scoring.open(ctx, c)
+	m, source, options, err := e.Scoring.open(ctx, c, "")
 	if err != nil {
 		return err
 	}

@@ -145,10 +145,14 @@ type scoringFlags struct {
 	Threshold float64 `default:"0.5" help:"The probability from which the positive class is predicted."`
 }
 
-func (f *scoringFlags) open(ctx context.Context, c *console) (*model.Model, table.Source, score.Options, error) {
+// open also checks the path that the command will write, which may be empty.
+func (f *scoringFlags) open(ctx context.Context, c *console, output string) (*model.Model, table.Source, score.Options, error) {
 	options := score.Options{UnseenAsReference: f.Unseen == "reference", Threshold: f.Threshold, Note: func(note string) { c.note("%s", note) }}
 	if !(f.Threshold > 0 && f.Threshold <= 1) {
 		return nil, nil, options, usageError("--threshold must be above 0 and at most 1")
+	}
+	if err := c.checkOutput(output, f.Model, f.Input.Data); err != nil {
+		return nil, nil, options, err
 	}
 	source, err := f.Input.source(ctx, c)
 	if err != nil {

@@ -13,7 +13,7 @@ type marginsCommand struct {
 }
 
 func (e *marginsCommand) Run(ctx context.Context, c *console) error {
-	m, source, options, err := e.Scoring.open(ctx, c)
+	m, source, options, err := e.Scoring.open(ctx, c, "")
 	if err != nil {
 		return err
 	}

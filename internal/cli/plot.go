@@ -33,10 +33,7 @@ func (p *plotCommand) Run(ctx context.Context, c *console) error {
 	if p.Kind == "convergence" && p.Scoring.Input.Data == "-" {
 		return usageError("--kind convergence reads the data once for each solver, so it needs a file")
 	}
-	if err := c.checkOutput(p.Output, p.Scoring.Model, p.Scoring.Input.Data); err != nil {
-		return err
-	}
-	m, source, options, err := p.Scoring.open(ctx, c)
+	m, source, options, err := p.Scoring.open(ctx, c, p.Output)
 	if err != nil {
 		return err
 	}

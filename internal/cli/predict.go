@@ -23,10 +23,7 @@ func (p *predictCommand) Run(ctx context.Context, c *console) error {
 	if !(p.Level > 0 && p.Level < 1) {
 		return usageError("--level must be between 0 and 1, such as 0.95")
 	}
-	if err := c.checkOutput(p.Output, p.Scoring.Model, p.Scoring.Input.Data); err != nil {
-		return err
-	}
-	m, source, options, err := p.Scoring.open(ctx, c)
+	m, source, options, err := p.Scoring.open(ctx, c, p.Output)
 	if err != nil {
 		return err
 	}

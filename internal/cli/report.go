@@ -13,10 +13,7 @@ type reportCommand struct {
 }
 
 func (r *reportCommand) Run(ctx context.Context, c *console) error {
-	if err := c.checkOutput(r.Output, r.Scoring.Model, r.Scoring.Input.Data); err != nil {
-		return err
-	}
-	m, source, options, err := r.Scoring.open(ctx, c)
+	m, source, options, err := r.Scoring.open(ctx, c, r.Output)
 	if err != nil {
 		return err
 	}

@@ -83,10 +83,8 @@ func readScored(ctx context.Context, m *model.Model, source table.Source, option
 
 func drawScored(ctx context.Context, kind string, s *score.Scored, inputs []int) (*Figure, error) {
 	switch kind {
-	case "fit":
-		return drawFit(s, inputs[0])
-	case "effect":
-		return drawEffect(s, inputs[0])
+	case "fit", "effect":
+		return along(s, inputs[0], kind == "fit")
 	case "boundary":
 		return drawBoundary(s, inputs[0], inputs[1])
 	case "roc":

@@ -101,12 +101,6 @@ func onWhite(c color.NRGBA, opacity float64) color.RGBA {
 	return color.RGBA{mix(c.R), mix(c.G), mix(c.B), 255}
 }
 
-// drawFit draws the mean along one input, over the labelled rows. Other inputs are held as in drawBoundary.
-func drawFit(s *score.Scored, input int) (*Figure, error) { return along(s, input, true) }
-
-// drawEffect is drawFit without the rows, and so at the scale of the effect.
-func drawEffect(s *score.Scored, input int) (*Figure, error) { return along(s, input, false) }
-
 func meanName(m *model.Model) string {
 	switch {
 	case m.Classes == nil:
@@ -120,6 +114,8 @@ func meanName(m *model.Model) string {
 // hasOneMean reports whether a row's response and its prediction are single numbers, which can share an axis.
 func hasOneMean(m *model.Model) bool { return len(m.MeanClasses()) == 1 }
 
+// along draws the mean along one input, with others held as in drawBoundary. Without the labelled rows, it is
+// at the scale of the effect.
 func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 	x, err := typicalRow(s)
 	if err != nil {

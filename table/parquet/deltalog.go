@@ -17,8 +17,6 @@ import (
 	"github.com/glmx/glmx/internal/parallel"
 )
 
-const deltaLog = "_delta_log"
-
 // An action is a line of a commit or a row of a checkpoint, as Delta Lake's PROTOCOL.md has them.
 // Both JSON and Parquet leave out the fields that are not listed here.
 type action struct {

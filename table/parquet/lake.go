@@ -15,6 +15,7 @@ import (
 
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
+	"github.com/glmx/glmx/table/internal/lake"
 )
 
 // A lake's folder keeps the files of earlier versions, so only its log can say which are the table.
@@ -30,7 +31,7 @@ func realPath(folder string) string {
 // tableRoot climbs out of the folders of partitions.
 func tableRoot(folder string) string {
 	root := realPath(folder)
-	for strings.Contains(filepath.Base(root), "=") && !isFolder(filepath.Join(root, deltaLog)) {
+	for strings.Contains(filepath.Base(root), "=") && !isFolder(filepath.Join(root, lake.DeltaLog)) {
 		root = filepath.Dir(root)
 	}
 	return root
@@ -43,7 +44,7 @@ func isFolder(path string) bool {
 
 // deltaRoot returns the Delta Lake table that the folder is, or is a partition of; or else "".
 func deltaRoot(folder string) string {
-	if root := tableRoot(folder); isFolder(filepath.Join(root, deltaLog)) {
+	if root := tableRoot(folder); isFolder(filepath.Join(root, lake.DeltaLog)) {
 		return root
 	}
 	return ""
@@ -51,27 +52,23 @@ func deltaRoot(folder string) string {
 
 // refuseOtherLakes looks above the folder for their logs. [table.Folder] looks within it.
 func refuseOtherLakes(folder string) error {
-	root, kind := tableRoot(folder), ""
-	if isFolder(filepath.Join(root, ".hoodie")) {
-		kind = "Hudi"
+	root := tableRoot(folder)
+	icebergLog := filepath.Join(strings.TrimSuffix(root, string(filepath.Separator)+"data"), "metadata")
+	for _, place := range []string{root, icebergLog} {
+		entries, _ := os.ReadDir(place) // Most folders have no Iceberg log.
+		for _, entry := range entries {
+			if err := lake.Refuse(filepath.Join(place, entry.Name())); err != nil {
+				return err
+			}
+		}
 	}
-	if filepath.Base(root) == "data" {
-		root = filepath.Dir(root)
-	}
-	entries, _ := os.ReadDir(filepath.Join(root, "metadata")) // Most folders have none.
-	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasSuffix(e.Name(), ".metadata.json") }) {
-		kind = "Iceberg"
-	}
-	if kind == "" {
-		return nil
-	}
-	return fmt.Errorf("%s holds an Apache %s table, whose files may include deleted rows; %s", folder, kind, lakeRemedy)
+	return nil
 }
 
 // deltaParts lists the files within folder that make up the latest version of the table at root.
 func deltaParts(root, folder string, open func(path string) table.Source) (parts table.Parts, err error) {
 	parts.Name = folder
-	latest, err := readSnapshot(filepath.Join(root, deltaLog))
+	latest, err := readSnapshot(filepath.Join(root, lake.DeltaLog))
 	if err == nil {
 		parts.Columns, err = latest.columns()
 	}
