@@ -1,9 +1,11 @@
 package model
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/json/jsontext"
 	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
@@ -97,7 +99,12 @@ func decode(version int, body []byte) (*Model, error) {
 	if version == 1 {
 		file = new(format1)
 	}
-	err := jsonv2.Unmarshal(body, file, jsonv2.RejectUnknownMembers(version > 1))
+	// The summary's coefficients are most of a large model, and a list that grows is held twice.
+	makeRoom := jsonv2.UnmarshalFromFunc(func(_ *jsontext.Decoder, list *[]Coefficient) error {
+		*list = make([]Coefficient, 0, bytes.Count(body, []byte(`"estimate":`)))
+		return errors.ErrUnsupported // It is then filled as usual.
+	})
+	err := jsonv2.Unmarshal(body, file, jsonv2.RejectUnknownMembers(version > 1), jsonv2.WithUnmarshalers(makeRoom))
 	if unknown, ok := errors.AsType[*jsonv2.SemanticError](err); ok && errors.Is(err, jsonv2.ErrUnknownName) {
 		return nil, fmt.Errorf("its member %s is unknown", words.Quote(string(unknown.JSONPointer)))
 	} else if err != nil {
