@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
@@ -39,7 +40,8 @@ func Draw(ctx context.Context, m *model.Model, source table.Source, options Opti
 		kind = usualKind(m, inputs)
 	}
 	if n := needed[kind]; n != len(inputs) && (n > 0 || options.Columns != nil) {
-		return nil, &train.ConfigError{Reason: fmt.Sprintf("--kind %s takes %s in --columns", kind, words.Count(n, "column"))}
+		return nil, setting.Errorf("%w: {Options.Kind} %s takes %s in {Options.Columns}",
+			&train.ConfigError{Reason: "the columns do not suit the picture"}, kind, words.Count(n, "column"))
 	}
 	switch {
 	case kind == "coefficients":
@@ -81,10 +83,8 @@ func readScored(ctx context.Context, m *model.Model, source table.Source, option
 
 func drawScored(ctx context.Context, kind string, s *score.Scored, inputs []int) (*Figure, error) {
 	switch kind {
-	case "fit":
-		return drawFit(s, inputs[0])
-	case "effect":
-		return drawEffect(s, inputs[0])
+	case "fit", "effect":
+		return along(s, inputs[0], kind == "fit")
 	case "boundary":
 		return drawBoundary(s, inputs[0], inputs[1])
 	case "roc":

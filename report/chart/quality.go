@@ -1,12 +1,12 @@
 package chart
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
 	"gonum.org/v1/plot/plotter"
 
+	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/score"
 )
@@ -14,7 +14,7 @@ import (
 // againstRest returns a two-class model's rows, or those of each class of a multinomial one against
 // the rest, with the log of its odds for eta.
 func againstRest(s *score.Scored) (names []string, views []*score.Scored) {
-	if !s.Model.Multinomial() {
+	if hasOneMean(s.Model) {
 		return []string{"model"}, []*score.Scored{s}
 	}
 	names = s.Model.Classes[:min(len(s.Model.Classes), len(palette))]
@@ -27,7 +27,7 @@ func againstRest(s *score.Scored) (names []string, views []*score.Scored) {
 		for k := range p {
 			p[k] = s.Eta[k][i]
 		}
-		model.Softmax(p)
+		s.Model.ToMeans(p)
 		for k, view := range views {
 			if view.Eta[0][i] = binary.Link.Eta(p[k]); int(y) == k {
 				view.Y[i] = 1
@@ -40,7 +40,7 @@ func againstRest(s *score.Scored) (names []string, views []*score.Scored) {
 // rankingCurves draws a curve for each class, through the points that are far enough apart to see.
 func (f *Figure) rankingCurves(s *score.Scored, at func(cut, all score.Cut) plotter.XY, label func(name string, cuts []score.Cut) string) (*Figure, error) {
 	if s.Model.Classes == nil {
-		return nil, errors.New("this picture is for a model of classes; try --kind residuals")
+		return nil, setting.Errorf("this picture is for a model of classes; try {Options.Kind residuals}")
 	}
 	names, views := againstRest(s)
 	for k, view := range views {
