@@ -35,7 +35,7 @@ type Source struct {
 	State string
 }
 
-// A driver implements [load.Cluster].
+// A driver implements [load.Sharded].
 type driver struct {
 	Source
 	header table.Header

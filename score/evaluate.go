@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/glmx/glmx/internal/gather"
 	"github.com/glmx/glmx/internal/likelihood"
-	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
@@ -40,14 +40,14 @@ func Read(ctx context.Context, m *model.Model, source table.Source, options Opti
 }
 
 // A labelling reads the labels once the scan has ended. Gap marks the rows that lack a predictor.
-type labelling func(gap []bool) (*load.Labels, error)
+type labelling func(c *gather.Columns, gap []bool) (*gather.Labels, error)
 
 func (s *scanner) labelledAsFitted(f *likelihood.Likelihood) (labelling, error) {
 	return s.labelledBy(s.model.Response, f)
 }
 
 func (s *scanner) labelledBy(r model.Response, f *likelihood.Likelihood) (labelling, error) {
-	labeller, err := load.NewLabeller(s.Columns, &model.Model{Classes: s.model.Classes, Response: r}, f, r.Value == nil)
+	labeller, err := gather.NewLabeller(&s.Selection, r, s.model.Classes, f, r.Value == nil)
 	if err != nil {
 		return nil, err
 	}
@@ -76,12 +76,13 @@ func read(ctx context.Context, m *model.Model, source table.Source, options Opti
 		return nil, err
 	}
 	var remarks []remark
+	kept := s.Gather(s.Header.Rows)
 	err = s.reader.Scan(ctx, s.Query, func(chunk *table.Chunk) (func() error, error) {
 		b, err := s.score(ctx, chunk)
 		if err != nil {
 			return nil, err
 		}
-		commit, err := s.Visit(ctx, chunk)
+		commit, err := kept.Visit(ctx, chunk)
 		return func() error {
 			defer b.release()
 			remarks = append(remarks, b.remarks...)
@@ -96,25 +97,25 @@ func read(ctx context.Context, m *model.Model, source table.Source, options Opti
 	})
 	if err != nil {
 		return nil, err
-	} else if s.Rows == 0 {
+	} else if kept.Rows == 0 {
 		return nil, fmt.Errorf("%s has no rows", s.Header.Name)
 	}
-	if err := s.weigh(scored, label, remarks); err != nil {
+	if err := s.weigh(scored, kept, label, remarks); err != nil {
 		return nil, err
 	}
 	return scored, nil
 }
 
 // weigh labels the rows, and then deals with the remarks about those that are used.
-func (s *scanner) weigh(scored *Scored, label labelling, remarks []remark) error {
-	gap := make([]bool, s.Rows)
+func (s *scanner) weigh(scored *Scored, kept *gather.Columns, label labelling, remarks []remark) error {
+	gap := make([]bool, kept.Rows)
 	for i, eta := range scored.Eta[0] {
 		gap[i] = math.IsNaN(eta)
 	}
 	for _, r := range remarks {
 		gap[r.row] = gap[r.row] && r.kind == asReference
 	}
-	labels, err := label(gap)
+	labels, err := label(kept, gap)
 	if err != nil {
 		return err
 	}

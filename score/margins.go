@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/gather"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/likelihood"
-	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/term"
@@ -81,10 +81,10 @@ func (s *scanner) labelledIfPossible(f *likelihood.Likelihood) (labelling, error
 		return without, err
 	}
 	with, err := s.labelledBy(r, f)
-	return func(gap []bool) (*load.Labels, error) {
-		labels, err := with(slices.Clone(gap))
-		if errors.Is(err, load.ErrNoRows) { // The response's column is there, and empty.
-			return without(gap)
+	return func(c *gather.Columns, gap []bool) (*gather.Labels, error) {
+		labels, err := with(c, slices.Clone(gap))
+		if errors.Is(err, gather.ErrNoRows) { // The response's column is there, and empty.
+			return without(c, gap)
 		}
 		return labels, err
 	}, err

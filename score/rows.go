@@ -12,9 +12,9 @@ import (
 	"sync"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/gather"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
@@ -48,7 +48,7 @@ var ErrNoCovariance = infer.ErrNoCovariance
 
 // A scanner reads a model's inputs from a table, by name, as the fit read them.
 type scanner struct {
-	*load.Columns
+	gather.Selection
 	reader   table.Reader
 	model    *model.Model
 	options  Options
@@ -64,11 +64,11 @@ func open(ctx context.Context, m *model.Model, source table.Source, options Opti
 	if !(options.Threshold >= 0 && options.Threshold <= 1 && options.Level >= 0 && options.Level < 1) {
 		return nil, errors.New("the threshold and the level must be between 0 and 1")
 	}
-	reader, err := load.AsFitted(source, m).Open(ctx)
+	reader, err := gather.AsFitted(source, m).Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &scanner{Columns: &load.Columns{Header: reader.Header()}, reader: reader, model: m.ByInput(), options: options}
+	s := &scanner{Selection: gather.Selection{Header: reader.Header()}, reader: reader, model: m.ByInput(), options: options}
 	if err := s.request(); err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
@@ -212,7 +212,7 @@ func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) 
 	}
 	*b.room = slices.Grow((*b.room)[:0], len(s.requests)*chunk.Rows)
 	memory.PreferHugePages((*b.room)[:cap(*b.room)])
-	return load.EachColumn(ctx, chunk, s.requests, func(j int, values table.Values) error {
+	return gather.EachColumn(ctx, chunk, s.requests, func(j int, values table.Values) error {
 		input, column := s.model.Inputs[s.sparse+j], (*b.room)[j*chunk.Rows:(j+1)*chunk.Rows]
 		if b.inputs[j] = column; !input.Categorical() {
 			copy(column, values.Numbers)

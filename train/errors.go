@@ -3,7 +3,7 @@ package train
 import (
 	"errors"
 
-	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
@@ -58,7 +58,7 @@ func (j *job) explain(err error) error {
 		penalty = "strengthen the penalty"
 	}
 	firth := f.Jeffreys != nil
-	if levels, ok := errors.AsType[*load.SeparatedLevels](err); ok {
+	if levels, ok := errors.AsType[*frame.SeparatedLevels](err); ok {
 		return &SeparationError{Columns: levels.Names, Levels: true, firth: firth}
 	}
 	if separation, ok := errors.AsType[*optimum.Separation](err); ok {

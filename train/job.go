@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/glmx/glmx/internal/cost"
+	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/load"
 	"github.com/glmx/glmx/internal/optimum"
@@ -78,13 +79,15 @@ func (j *job) needsMemory() setting.Phrase {
 }
 
 func (j *job) spec() load.Spec {
-	return load.Spec{
+	roles := frame.Spec{
 		Likelihood: j.Family.Likelihood(), Formula: j.Formula, Target: j.Target, Features: j.Features, Categorical: j.Categorical,
 		References: j.Reference, NoIntercept: j.NoIntercept, Classes: j.Classes, Positive: j.Positive,
 		Weights: j.Weights, Freq: j.Freq, Trials: j.Trials, Offset: j.Offset, Exposure: j.Exposure,
 		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Clusters: j.Clusters, FoldColumn: j.folds,
 		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
-		Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: cost.Work{Passes: j.passes, Lasso: j.L1Ratio > 0},
+	}
+	return load.Spec{
+		Spec: roles, Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: cost.Work{Passes: j.passes, Lasso: j.L1Ratio > 0},
 		Progress: func(rows, expected int) { j.report(Progress{Stage: "reading", Done: rows, Total: expected}) },
 	}
 }

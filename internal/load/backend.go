@@ -1,59 +1,49 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/cost"
+	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/tally"
 )
 
 // job is the size of the fit, as far as it is known.
-func (l *loader) job() cost.Job {
-	job := cost.Job{Work: l.Work, Rows: cost.Rows{
-		Count: float64(cmp.Or(l.First+l.Rows, l.Header.Rows)), Dense: float64(l.places),
-		Indexed: float64(l.indexed) + l.Header.Sparse, Predictors: float64(l.outputs()),
+func (s *store) job(rows int) cost.Job {
+	job := cost.Job{Work: s.spec.Work, Rows: cost.Rows{
+		Count: float64(rows), Dense: float64(s.plan.Places),
+		Indexed: float64(s.plan.Indexed) + s.plan.Header.Sparse, Predictors: float64(s.outputs),
 	}}
-	if l.Likelihood.ForClasses != nil && job.Predictors == 1 {
+	if s.spec.Likelihood.ForClasses != nil && job.Predictors == 1 {
 		job.Predictors = 5 // The classes are not known until they are read.
 	}
 	return job
 }
 
-func (l *loader) openBackend(available float64) (err error) {
-	job := l.job()
-	job.Streams = job.Streams || l.Header.Rows > newBudget(available, l.Memory, backend.CUDA, l.rowBytes()).residentRows(l.InMemory == "")
+// open chooses the backend for about so many rows, and with it the budget.
+func (s *store) open(rows int) (err error) {
+	job, available := s.job(rows), memory.Available()
+	job.Streams = job.Streams || rows > newBudget(available, s.spec.Memory, backend.CUDA, s.rowBytes()).residentRows(s.canStream())
 	switch {
-	case l.Backend != "":
-		l.backend, err = backend.Open(l.Backend)
-	case l.Memory > 0 && !allowsXLA(float64(l.Memory)):
-		l.backend, err = backend.Open(backend.Go)
+	case s.spec.Backend != "":
+		s.on.Backend, err = backend.Open(s.spec.Backend)
+	case s.spec.Memory > 0 && !allowsXLA(float64(s.spec.Memory)):
+		s.on.Backend, err = backend.Open(backend.Go)
 	default:
-		var choice backend.Choice
-		choice, err = backend.Choose(job)
-		l.backend, l.advice, l.gpuFailure = choice.Backend, choice.Advice, choice.GPUFailure
+		s.on, err = backend.Choose(job)
+	}
+	if err == nil {
+		s.budget = newBudget(available, s.spec.Memory, s.on.Kind, s.rowBytes())
 	}
 	return err
 }
 
 // choseGPU reports whether the fit is on a GPU that nobody named. One that was named is never replaced.
-func (l *loader) choseGPU() bool { return l.Backend == "" && l.backend.Remote() }
-
-// keepStreamOffGPU is for rows that have proved too many for memory: each pass would send them again.
-func (l *loader) keepStreamOffGPU() error {
-	if !l.choseGPU() {
-		return nil
-	}
-	choice, err := backend.ChooseCPU(l.job())
-	if err == nil {
-		l.backend, l.advice = choice.Backend, choice.Advice
-	}
-	return err
-}
+func (s *store) choseGPU() bool { return s.spec.Backend == "" && s.on.Remote() }
 
 // A standby is what it takes to move a fit from a GPU that was chosen for it to the CPU.
 type standby struct {
@@ -61,20 +51,20 @@ type standby struct {
 	tallest func(*backend.Backend) int // The most rows in a block there.
 }
 
-// hold makes the rows in memory the data's. A GPU that was chosen must first agree with the CPU.
-func (l *loader) hold(ctx context.Context, d *Data, part *tally.Resident) error {
-	if d.Resident = part; l.choseGPU() {
-		workspace, outputs, indexed := l.budget.workspace(l.residentRows()), l.outputs(), l.job().Indexed
-		d.standby = &standby{l.job(), func(b *backend.Backend) int {
+// hold makes a set of the rows in memory. A GPU that was chosen must first agree with the CPU.
+func (d *Data) hold(ctx context.Context, s *store) error {
+	if s.choseGPU() {
+		workspace, outputs, indexed := s.budget.workspace(s.residentRows()), s.outputs, s.job(s.rows).Indexed
+		d.standby = &standby{s.job(s.rows), func(b *backend.Backend) int {
 			return rowsWithin(workspace, objective.WorkspaceBytes(b, outputs, indexed))
 		}}
 	}
 	return d.Use(ctx, func() (err error) {
 		if d.standby != nil {
-			err = part.AgreesWithCPU(ctx)
+			err = d.Resident.AgreesWithCPU(ctx)
 		}
 		if err == nil && d.Rows == nil {
-			d.Rows, err = tally.InMemory(ctx, part)
+			d.Rows, err = tally.InMemory(ctx, d.Resident)
 		}
 		return err
 	})
@@ -99,7 +89,7 @@ func (d *Data) Use(ctx context.Context, work func() error) error {
 
 func (d *Data) noteGPUFailure(cause error) {
 	if cause != nil {
-		d.note("the fit ran on the CPU, since the GPU failed: %v", cause)
+		d.Notes = append(d.Notes, "the fit ran on the CPU, since the GPU failed: "+cause.Error())
 	}
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -45,6 +46,14 @@ func newBudget(available float64, limit int64, kind string, rowBytes float64) bu
 		b.room = max(0, min(b.room, b.limit-b.overhead))
 	}
 	return b
+}
+
+// roomToOpen is what a reader may take before any row is read. Zero is no limit.
+func roomToOpen(spec Spec) float64 {
+	if spec.Memory == 0 {
+		return 0
+	}
+	return max(newBudget(math.Inf(1), spec.Memory, cmp.Or(spec.Backend, backend.Go), 0).room, leastRoom)
 }
 
 // roomFor is the least room in which a model can be fitted, with a fifth of it left for rows.
@@ -117,10 +126,10 @@ func (b budget) limitFor(room float64, isAuto bool) float64 {
 	return rounding * limit
 }
 
-// note says so if the limit cannot be kept.
-func (b budget) note() string {
+// notes say so if the limit cannot be kept.
+func (b budget) notes() []string {
 	if b.limit >= b.overhead+leastRoom {
-		return ""
+		return nil
 	}
-	return fmt.Sprintf("a limit of %s on memory cannot be kept to: with the fewest rows at a time, a fit still takes about %s", words.Bytes(b.limit), words.Bytes(b.overhead+leastRoom))
+	return []string{fmt.Sprintf("a limit of %s on memory cannot be kept to: with the fewest rows at a time, a fit still takes about %s", words.Bytes(b.limit), words.Bytes(b.overhead+leastRoom))}
 }

@@ -33,48 +33,22 @@ type demand struct {
 	result       float64 // Bytes, once they are gone.
 }
 
-func (l *loader) demand() demand {
-	outputs := float64(l.outputs())
-	d := demand{coefficients: outputs * l.columns()}
-	d.fitting = d.coefficients*(solverBytes+l.gradientBytes()) + float64(l.leastHeight())*l.workspaceBytes() + l.headerBytes()
-	for _, k := range l.order {
-		values := l.kept[l.Query.Columns[k]]
-		d.fitting += float64(levelBytes*len(values.Levels) + 2*l.levelText[values])
+func (s *store) demand() demand {
+	outputs := float64(s.outputs)
+	columns, names := s.plan.Size(s.inHand.Columns)
+	if columns += float64(s.sparseColumns); columns > term.MaxColumns { // No memory would help, and encoding says so.
+		columns = 0
 	}
-	d.result = d.coefficients * resultBytes
-	for _, in := range l.factorOf {
-		d.result += outputs * nameCopies * float64(l.levelText[in.values])
+	leastHeight := 16                                  // XLA's step; the Go backend's is 8.
+	if s.sparseColumns > 0 && s.inHand.Sparse == nil { // Encoding has cut the blocks by their entries.
+		leastHeight = s.height
+	}
+	d := demand{coefficients: outputs * columns, result: outputs * (columns*resultBytes + nameCopies*names)}
+	d.fitting = d.coefficients*(solverBytes+s.gradientBytes()) + float64(leastHeight)*s.workspaceBytes() + s.headerBytes()
+	for _, column := range s.inHand.Kept {
+		d.fitting += float64(levelBytes*len(column.Levels) + 2*column.LevelBytes)
 	}
 	return d
-}
-
-// leastHeight is the fewest rows that a block can be cut to.
-func (l *loader) leastHeight() int {
-	if l.model.Sparse { // Its blocks are cut by their entries.
-		return l.height
-	}
-	return 16 // XLA's step; the Go backend's is 8.
-}
-
-// columns is about how many X has, by the levels that have been read.
-func (l *loader) columns() float64 {
-	columns := float64(1 + l.places + l.sparseColumns)
-	for t := 0; l.indexed > 0 && t < len(l.model.Terms); t++ {
-		if !isIndexed(l.model.Terms[t]) {
-			continue
-		}
-		width := float64(l.model.Terms[t].Entries())
-		for _, v := range l.formula.Terms[t] {
-			if in := l.factorOf[v]; in != nil {
-				width *= float64(len(in.values.Levels))
-			}
-		}
-		columns += width
-	}
-	if columns > term.MaxColumns { // No memory would help, and arranging the terms says so.
-		return 0
-	}
-	return columns
 }
 
 // countSparseColumns counts the indices that occur.
@@ -95,36 +69,36 @@ func countSparseColumns(chunks []table.SparseRows) (count int) {
 }
 
 // headerBytes is what a wide table takes: its plan, its index, and the longer pieces in which text is then read.
-func (l *loader) headerBytes() float64 {
+func (s *store) headerBytes() float64 {
 	const perColumn, longestPiece, copies = 1024, 16 << 20, 2 // A piece is held as text and as numbers.
-	piece := min(perColumn*len(l.Header.Columns), longestPiece)
-	return l.Header.Held + float64(columnBytes*len(l.Header.Columns)+copies*piece*parallel.Cores())
+	piece := min(perColumn*len(s.plan.Header.Columns), longestPiece)
+	return s.plan.Header.Held + float64(columnBytes*len(s.plan.Header.Columns)+copies*piece*parallel.Cores())
 }
 
 // gradientBytes is what a pass through one window takes for each coefficient: the packed coefficients and
 // the sums, and for each worker a block's gradient, its parts and their total.
-func (l *loader) gradientBytes() float64 { return 8 * float64(4+5*l.backend.Workers) }
+func (s *store) gradientBytes() float64 { return 8 * float64(4+5*s.on.Workers) }
 
 // workspaceBytes is what the graphs of one pass take for each row of a block's height.
-func (l *loader) workspaceBytes() float64 {
-	return objective.WorkspaceBytes(l.backend, l.outputs(), float64(l.indexed)+l.Header.Sparse)
+func (s *store) workspaceBytes() float64 {
+	return objective.WorkspaceBytes(s.on.Backend, s.outputs, float64(s.plan.Indexed)+s.plan.Header.Sparse)
 }
 
 // rowBytes is the memory that a row takes: X, the kept columns, its labels and the solver's vectors.
-func (l *loader) rowBytes() float64 {
-	vectors := 24 + 40*float64(l.outputs())
-	if l.InMemory != "" { // Folds, held-out rows and residuals have vectors of their own.
+func (s *store) rowBytes() float64 {
+	vectors := 24 + 40*float64(s.outputs)
+	if !s.canStream() { // Folds, held-out rows and residuals have vectors of their own.
 		vectors *= 2
 	}
 	const entryBytes = 12 // A sparse row's entries are held twice: as they were read, and in the blocks.
-	return 8*float64(l.places+1+len(l.order)) + entryBytes*(float64(l.indexed)+2*l.Header.Sparse) + vectors
+	return 8*float64(s.plan.Places+1+len(s.inHand.Kept)) + entryBytes*(float64(s.plan.Indexed)+2*s.plan.Header.Sparse) + vectors
 }
 
 // chunkRowBytes is what a row of a chunk takes: a few columns as they are decoded, the kept ones twice, and
 // perhaps a new level, before the levels can be counted.
-func (l *loader) chunkRowBytes() float64 {
-	bytes := 16 * (parallel.Cores() + len(l.order))
-	if slices.ContainsFunc(l.Query.Columns, func(r table.Request) bool { return r.Text }) {
+func (s *store) chunkRowBytes() float64 {
+	bytes := 16 * (parallel.Cores() + len(s.inHand.Kept))
+	if slices.ContainsFunc(s.plan.Query.Columns, func(r table.Request) bool { return r.Text }) {
 		bytes += levelBytes
 	}
 	return float64(bytes)
@@ -132,60 +106,56 @@ func (l *loader) chunkRowBytes() float64 {
 
 // reserve takes what the model needs so far out of the budget, or refuses a model that would not fit.
 // Read is the share of the rows that it is known from.
-func (l *loader) reserve(read float64) error {
-	if l.isSample { // Its table's budget covers it.
+func (s *store) reserve(read float64) error {
+	d := s.demand()
+	s.budget.reserved, s.budget.rowBytes = d.fitting, s.rowBytes()
+	needed := s.budget.roomFor(d)
+	if needed <= max(s.budget.room, leastRoom) {
 		return nil
 	}
-	d := l.demand()
-	l.budget.reserved, l.budget.rowBytes = d.fitting, l.rowBytes()
-	needed := l.budget.roomFor(d)
-	if needed <= max(l.budget.room, leastRoom) {
-		return nil
-	}
-	remedy := l.remedy(needed / read)
+	remedy := s.remedy(needed / read)
 	if read < 1 {
 		remedy += " if the other rows add levels as fast"
 	}
-	if l.Memory > 0 && l.backend.Kind != backend.Go {
-		remedy += ", save " + words.Bytes(l.budget.overhead-overheadOf(backend.Go)) + " with {Config.Backend go}"
+	if s.spec.Memory > 0 && s.on.Kind != backend.Go {
+		remedy += ", save " + words.Bytes(s.budget.overhead-overheadOf(backend.Go)) + " with {Config.Backend go}"
 	}
 	return setting.Errorf("%s: %s would take about %s of memory, and %s is available: %s, or use fewer columns ({Config.Features}), levels or classes",
-		l.Header.Name, l.describeSize(d), words.Bytes(needed), words.Bytes(l.budget.room), setting.Phrase(remedy))
+		s.plan.Header.Name, s.describeSize(d), words.Bytes(needed), words.Bytes(s.budget.room), setting.Phrase(remedy))
 }
 
 // remedy says how to get so much room.
-func (l *loader) remedy(room float64) string {
-	if l.budget.limit-l.budget.overhead >= room {
+func (s *store) remedy(room float64) string {
+	if s.budget.limit-s.budget.overhead >= room {
 		return "free " + words.Bytes(room)
 	}
-	return "raise {Config.Memory} to " + words.Bytes(l.budget.limitFor(room, l.Backend == ""))
+	return "raise {Config.Memory} to " + words.Bytes(s.budget.limitFor(room, s.spec.Backend == ""))
 }
 
 // spare is what the rows leave for the solver.
-func (l *loader) spare() memory.Limit {
-	b, rows, isAuto, canStream := l.budget, l.First+l.Rows, l.Backend == "", l.InMemory == ""
-	return memory.Limit{Bytes: b.spare(l.residentRows()), Capped: l.Memory > 0, Needed: func(bytes float64) float64 {
+func (s *store) spare() memory.Limit {
+	b, rows, isAuto, canStream := s.budget, s.rows, s.spec.Backend == "", s.canStream()
+	return memory.Limit{Bytes: b.spare(s.residentRows()), Capped: s.spec.Memory > 0, Needed: func(bytes float64) float64 {
 		return b.limitFor(b.roomToSpare(bytes, rows, canStream), isAuto)
 	}}
 }
 
 // describeSize names what makes a model large.
-func (l *loader) describeSize(d demand) string {
+func (s *store) describeSize(d demand) string {
 	const many = 1000 // Fewer take under a megabyte.
 	var causes []string
-	if l.outputs() > 1 {
-		causes = append(causes, fmt.Sprintf("%d classes", l.outputs()))
+	if s.outputs > 1 {
+		causes = append(causes, fmt.Sprintf("%d classes", s.outputs))
 	}
-	if l.Header.Held >= 1e6 {
-		causes = append(causes, "the "+words.Bytes(l.Header.Held)+" that it takes to unpack the file")
+	if s.plan.Header.Held >= 1e6 {
+		causes = append(causes, "the "+words.Bytes(s.plan.Header.Held)+" that it takes to unpack the file")
 	}
-	if len(l.Header.Columns) >= many {
-		causes = append(causes, fmt.Sprintf("%d columns", len(l.Header.Columns)))
+	if len(s.plan.Header.Columns) >= many {
+		causes = append(causes, fmt.Sprintf("%d columns", len(s.plan.Header.Columns)))
 	}
-	for _, k := range l.order {
-		request := l.Query.Columns[k]
-		if levels := len(l.kept[request].Levels); levels >= many && (k > 0 || l.outputs() == 1) {
-			causes = append(causes, fmt.Sprintf("the %d levels read so far of column %s", levels, words.Quote(l.Header.Columns[request.Column].Name)))
+	for k, column := range s.inHand.Kept {
+		if len(column.Levels) >= many && (k > 0 || s.outputs == 1) {
+			causes = append(causes, fmt.Sprintf("the %d levels read so far of column %s", len(column.Levels), words.Quote(column.Name)))
 		}
 	}
 	size := "a model of " + words.Count(int(d.coefficients), "coefficient")

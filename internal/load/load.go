@@ -1,45 +1,31 @@
-// Package load takes a table to rows that are ready to fit: it gives columns their roles, finds
-// classes and levels, and sets aside the rows that cannot be used.
+// Package load takes a table to rows that are ready to fit, and decides where they stay: in memory, on the disk, or in
+// shards on other machines.
 //
-// It plans from the header, scans the rows, surveys them, settles the model from what the survey
-// found, and finishes the rows by that model. A survey adds up over parts, so those steps are the
-// same whether the rows are in memory, on the disk, or on other machines.
+// Wherever that is, the stages are the same. The header gives a [frame.Plan], a scan fills a store, questions to the
+// store settle a [frame.Frame], and the store is encoded by that frame into a [tally.Set].
 package load
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"math"
 	"time"
 
-	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/formula"
-	"github.com/glmx/glmx/internal/likelihood"
-	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/tally"
-	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
 )
 
-// A Spec says how to read a table. The fields that train.Config also has are described there.
+// A Spec says how to read a table.
 type Spec struct {
-	Likelihood *likelihood.Likelihood `json:"-"`
-
-	Formula, Target, Positive                           string
-	Features, Categorical, Classes, Clusters            []string
-	Weights, Freq, Trials, Offset, Exposure, FoldColumn string
-	References                                          map[string]string
-	ClassWeights                                        map[string]float64
-	Balanced, NoIntercept, DropSeparated                bool
-	Holdout                                             float64
-	Seed                                                uint64
-	Memory                                              int64
-
-	CheckLevels bool           // Nothing holds the coefficients of separated levels.
-	InMemory    setting.Phrase // What needs all the rows in memory, if anything does.
+	frame.Spec
+	Memory   int64          // The limit, in bytes, or zero.
+	InMemory setting.Phrase // What needs all the rows in memory, if anything does.
 
 	Backend string    // Empty to choose.
 	Work    cost.Work // For choosing one.
@@ -49,68 +35,55 @@ type Spec struct {
 
 // Data is a table that is ready to fit.
 type Data struct {
-	Rows    *tally.Set
-	Model   *model.Model // With no coefficients yet.
-	Formula *formula.Formula
-	Count   model.Rows
-
-	Clusters []model.Cluster
+	frame.Frame
+	Rows     *tally.Set
+	Resident *tally.Resident // The same rows, if they are in memory.
+	Formula  *formula.Formula
 	Held     []float64     // The weights of held-out rows; nil if there are none.
 	Fold     *table.Values // Nil if no column gives folds.
 
-	Backend string // As results name it.
-	Notes   []string
+	Backend string    // As results name it.
 	Advice  string    // How to get a faster backend, if that would matter.
 	ReadAt  time.Time // When the columns had been read.
 
-	stream   *stream
-	sample   *tally.Resident
-	Resident *tally.Resident // Its X is the data's own.
-	standby  *standby        // Nil unless the rows are on a GPU that was chosen for them.
+	stream  *stream
+	sample  *tally.Resident
+	standby *standby // Nil unless the rows are on a GPU that was chosen for them.
 }
 
 // Free releases the rows.
 func (d *Data) Free() {
-	d.Rows.Free()
 	d.stream.free()
-	freeAll(d.Resident)
-	freeAll(d.sample)
-}
-
-func freeAll(p *tally.Resident) {
-	if p != nil {
-		p.Free()
-		p.X.Free()
+	for _, rows := range []*tally.Resident{d.Resident, d.sample} {
+		if rows != nil {
+			rows.Free()
+			rows.X.Free()
+		}
 	}
-}
-
-func (d *Data) note(format string, args ...any) {
-	d.Notes = append(d.Notes, fmt.Sprintf(format, args...))
 }
 
 // Read loads a table. The caller frees the data.
 func Read(ctx context.Context, source table.Source, spec Spec) (*Data, error) {
-	room := 0.0
-	if spec.Memory > 0 {
-		room = max(newBudget(math.Inf(1), spec.Memory, cmp.Or(spec.Backend, backend.Go), 0).room, leastRoom)
-	}
-	reader, err := table.OpenWithin(ctx, source, room)
+	reader, err := table.OpenWithin(ctx, source, roomToOpen(spec))
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	l, err := newLoader(reader.Header(), spec, new(objective.Meter))
+	if reader.Header().Sparse > 0 {
+		spec.InMemory = cmp.Or(spec.InMemory, "a fit to sparse rows")
+	}
+	plan, err := frame.NewPlan(reader.Header(), spec.Spec)
 	if err != nil {
 		return nil, err
 	}
-	d := &Data{Model: l.model, Formula: l.formula, Fold: l.fold}
-	if cluster, ok := reader.(Cluster); ok {
-		err = l.readCluster(ctx, d, cluster)
+	d := &Data{Formula: plan.Parsed}
+	if sharded, ok := reader.(Sharded); ok {
+		err = d.readShards(ctx, newStore(plan, spec), sharded)
 	} else {
-		err = l.readHere(ctx, d, reader)
+		err = d.readHere(ctx, newStore(plan, spec), reader)
 	}
 	if err == nil {
-		err = l.checkMagnitudes(d)
+		err = d.checkMagnitudes(plan.Header.Name)
 	}
 	if err != nil {
 		d.Free()
@@ -122,35 +95,66 @@ func Read(ctx context.Context, source table.Source, spec Spec) (*Data, error) {
 	return d, nil
 }
 
-func (l *loader) readHere(ctx context.Context, d *Data, reader table.Reader) error {
-	defer l.free()
-	if err := l.scan(ctx, reader); err != nil {
+func (d *Data) readHere(ctx context.Context, s *store, reader table.Reader) error {
+	defer s.free()
+	if err := s.open(s.plan.Header.Rows); err != nil {
+		return err
+	} else if err := s.scan(ctx, reader); err != nil {
 		return err
 	}
 	d.ReadAt = time.Now()
-	d.noteGPUFailure(l.gpuFailure)
-	settled, err := l.settle(ctx, d, l.survey)
+	f, err := s.plan.Settle(ctx, s)
 	if err != nil {
 		return err
 	}
-	resident, stream, err := l.finish(ctx, d, settled)
-	d.Backend, d.Advice = l.backend.Name(), l.advice
-	if d.stream = stream; err != nil {
+	if err := s.encode(ctx, f, d); err != nil {
 		return err
-	} else if resident != nil {
-		return l.hold(ctx, d, resident)
 	}
-	if note := l.budget.note(); note != "" {
-		d.Notes = append(d.Notes, note)
+	if d.noteGPUFailure(s.on.GPUFailure); d.Resident != nil {
+		return d.hold(ctx, s)
 	}
-	settled.Shifts = stream.shifts
-	l.sampler.limit(l.sampleRows(l.budget.sampleBytes())) // It was drawn before the classes and levels were known.
-	sample, err := l.loadSample(ctx, l.sampler.sample, settled, stream.x.Shape.Rows)
-	if d.sample = sample; sample != nil {
-		sample.X.Memory = stream.x.Memory
+	d.Notes = append(d.Notes, s.budget.notes()...)
+	x := d.stream.x
+	s.sampler.limit(s.sampleRows(s.budget.sampleBytes())) // It was drawn before the classes and levels were known.
+	if d.sample, err = s.encodeSample(ctx, f, s.sampler.rawSample, x.Shape.Rows); err != nil {
+		return err
+	} else if d.sample != nil {
+		d.sample.X.Memory = x.Memory
 	}
-	if err == nil {
-		d.Rows, err = tally.OutOfCore(ctx, stream, cost.FromSpill(float64(stream.x.Shape.Dense)+stream.x.Indexed), &stream.x.Layout, l.fitted(), sample, l.meter)
-	}
+	d.Rows, err = tally.OutOfCore(ctx, d.stream, cost.FromSpill(float64(x.Shape.Dense)+x.Indexed), &x.Layout, d.stream.likelihood, d.sample, s.meter)
 	return err
+}
+
+// firstTerm is the column of X at which the terms start.
+func (d *Data) firstTerm() int {
+	if d.Rows.X.Intercept {
+		return 1
+	}
+	return 0
+}
+
+// checkMagnitudes bounds the spread of each predictor, so that sums of squares neither overflow nor vanish.
+func (d *Data) checkMagnitudes(file string) error {
+	const most = 1e100
+	if d.Rows.X.Columns == 0 {
+		return errors.New("the model has no intercept and no predictors, so there is nothing to fit")
+	}
+	for j, extent := range d.Rows.X.Extent[d.firstTerm():] {
+		if !(extent <= most) || extent > 0 && extent < 1/most {
+			return fmt.Errorf("%s: column %s varies by more than %g or less than %g; rescale it", file, words.Quote(d.Model.ColumnNames()[j]), most, 1/most)
+		}
+	}
+	return nil
+}
+
+// PlainColumns lists the columns that are just an input, and those inputs.
+func (d *Data) PlainColumns() (q tally.Indicators, inputs []int) {
+	column := d.firstTerm()
+	for _, t := range d.Model.Terms {
+		if input, plain := t.PlainInput(); plain && !d.Model.Sparse {
+			q.Columns, inputs = append(q.Columns, column), append(inputs, input)
+		}
+		column += t.Width()
+	}
+	return q, inputs
 }

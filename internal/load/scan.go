@@ -3,154 +3,121 @@ package load
 import (
 	"cmp"
 	"context"
-	"math"
+	"slices"
 
 	"github.com/glmx/glmx/internal/design"
-	"github.com/glmx/glmx/internal/likelihood"
-	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
-	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/watch"
-	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/table"
 )
 
-// start chooses the backend, and readies the blocks.
-func (l *loader) start() error {
-	available := memory.Available()
-	if err := l.openBackend(available); err != nil {
+// scan reads every row. Afterwards they are all in hand, or all on the disk.
+func (s *store) scan(ctx context.Context, reader table.Reader) error {
+	header, query := reader.Header(), s.plan.Query
+	if err := s.start(header); err != nil {
 		return err
 	}
-	l.scannedFor, l.budget = l.backend, newBudget(available, l.Memory, l.backend.Kind, l.rowBytes())
-	if err := l.reserve(1); err != nil {
+	if s.canStream() {
+		query.ChunkRows = int(min(s.budget.readerBytes()/s.chunkRowBytes(), 1<<40))
+	}
+	if s.spec.Memory > 0 {
+		query.Memory = header.Held + s.budget.readerBytes() + pieceBytes()
+	}
+	if err := reader.Scan(ctx, query, func(chunk *table.Chunk) (func() error, error) { return s.visit(ctx, chunk) }); err != nil {
 		return err
 	}
-	rows, streams := l.Header.Rows, l.mustSpill(l.Header.Rows)
+	s.sparseColumns = max(header.SparseWidth, countSparseColumns(s.inHand.Sparse))
+	if s.spilled == nil {
+		return nil
+	}
+	return cmp.Or(s.flush(true), s.watch.Check())
+}
+
+// start readies the blocks.
+func (s *store) start(header *table.Header) error {
+	if err := s.reserve(1); err != nil {
+		return err
+	}
+	rows, streams := header.Rows, s.mustSpill(header.Rows)
 	if streams {
-		rows = l.budget.windowRows(rows, usualWindow())
+		rows = s.budget.windowRows(rows, usualWindow())
 	}
-	l.height = cmp.Or(l.height, l.blockRows(rows))
-	l.builder = design.NewBuilder(l.backend, l.height, l.places, l.formula.Intercept)
-	if l.stats, l.gapsIn = make([]design.Stats, l.places), make([]int, len(l.streamed)); l.shifts != nil {
-		l.builder.FixShifts(l.shifts)
+	s.height, s.watch, s.inHand.Expected = cmp.Or(s.height, s.blockRows(rows)), watch.New(header.Files...), header.Rows
+	s.builder = design.NewBuilder(s.on.Backend, s.height, s.plan.Places, s.plan.Parsed.Intercept)
+	if s.shifts != nil {
+		s.builder.FixShifts(s.shifts)
 	}
-	if l.sampler == nil {
-		l.sampler = newSampler(l.sampleRows(min(l.budget.sampleBytes(), 64e6)), l.Header.Rows)
-		if l.isSample {
-			l.sampler.from = math.MaxInt
-		} else if !streams {
-			l.sampler.from = l.budget.residentRows(l.InMemory == "")
+	if s.sampler == nil {
+		s.sampler = newSampler(s.sampleRows(min(s.budget.sampleBytes(), 64e6)), header.Rows, 0)
+		if !streams {
+			s.sampler.from = s.budget.residentRows(s.canStream())
 		}
 	}
-	if l.InMemory == "" {
-		l.Query.ChunkRows = int(min(l.budget.readerBytes()/l.chunkRowBytes(), 1<<40))
-	}
-	if l.watch = watch.New(l.Header.Files...); !(l.Likelihood.Response.Kind == likelihood.Class) {
-		l.precompile(1)
+	if s.spec.Likelihood.ForClasses == nil {
+		s.precompile(nil)
 	}
 	if streams {
-		return l.spill(l.Header.Rows)
+		return s.spill(header.Rows)
 	}
 	return nil
 }
 
 // blockRows is the height of a block for about so many rows.
-func (l *loader) blockRows(rows int) int {
-	return design.BlockRows(l.backend, rows, l.places+1, l.indexed, l.outputs())
+func (s *store) blockRows(rows int) int {
+	return design.BlockRows(s.on.Backend, rows, s.plan.Places+1, s.plan.Indexed, s.outputs)
 }
 
-// mustSpill reports whether so many rows are more than may stay in memory, and have not yet gone to the disk.
-func (l *loader) mustSpill(rows int) bool {
-	return l.shelf == nil && !l.isSample && rows > l.budget.residentRows(l.InMemory == "")
-}
-
-func (l *loader) precompile(outputs int) {
-	if l.indexed == 0 && l.Header.Sparse == 0 {
-		objective.Precompile(l.backend, l.Likelihood.Of(make([]string, outputs)), l.builder.Shape(), len(l.model.Offsets) > 0)
+func (s *store) precompile(classes []string) {
+	if s.plan.Indexed == 0 && s.plan.Header.Sparse == 0 {
+		objective.Precompile(s.on.Backend, s.spec.Likelihood.Of(classes), s.builder.Shape(), len(s.plan.Parsed.Offsets) > 0)
 	}
 }
 
 // guessClasses takes the classes of the first chunk for all. A wrong guess costs only a compilation.
-func (l *loader) guessClasses(chunk *table.Chunk) {
+func (s *store) guessClasses(chunk *table.Chunk) {
 	values, err := chunk.Column(0, new(table.Values)) // The response is requested first.
 	if values.Codes == nil {
 		values = new(table.Values).Levelled(values.Numbers)
 	}
-	if outputs := cmp.Or(len(l.Classes), len(values.Levels)); err == nil && outputs > 2 && outputs <= 200 {
-		l.precompile(outputs)
+	if classes := cmp.Or(len(s.spec.Classes), len(values.Levels)); err == nil && classes > 2 && classes <= 200 {
+		s.precompile(make([]string, classes))
 	}
-}
-
-// spill has the rows go to the disk, since so many do not fit in memory.
-func (l *loader) spill(rows int) (err error) {
-	if l.InMemory != "" {
-		remedy := setting.Phrase("use fewer columns ({Config.Features}) or fewer rows, or a larger machine")
-		if l.Memory > 0 {
-			remedy = "raise {Config.Memory}, or use fewer columns ({Config.Features}) or fewer rows"
-		}
-		return setting.Errorf("%s needs all the rows in memory, but %s, at about %d rows, would take %s, and %s is available: %s",
-			l.InMemory, l.Header.Name, rows, words.Bytes(float64(rows)*l.budget.rowBytes), words.Bytes(float64(l.budget.residentRows(false))*l.budget.rowBytes), remedy)
-	}
-	blocks := max(1, l.budget.windowRows(rows, 8*usualWindow())/l.height)
-	if l.shelf, err = newShelf(blocks * l.height); err != nil {
-		return err
-	}
-	l.whole, l.expected = nil, l.shelf.rows
-	return l.builder.Spill()
-}
-
-// scan reads every row. Afterwards they are all in hand, or all on the shelf.
-func (l *loader) scan(ctx context.Context, reader table.Reader) error {
-	if err := l.start(); err != nil {
-		return err
-	}
-	if l.Memory > 0 {
-		l.Query.Memory = l.Header.Held + l.budget.readerBytes() + pieceBytes()
-	}
-	if err := reader.Scan(ctx, l.Query, func(chunk *table.Chunk) (func() error, error) { return l.visit(ctx, chunk) }); err != nil {
-		return err
-	}
-	l.sparseColumns = max(l.Header.SparseWidth, countSparseColumns(l.sparse))
-	if l.shelf == nil {
-		return nil
-	}
-	return cmp.Or(l.shelve(true), l.watch.Check())
 }
 
 // visit copies a chunk's plain numeric columns into the blocks, and keeps the others.
-func (l *loader) visit(ctx context.Context, chunk *table.Chunk) (func() error, error) {
-	if chunk.First == 0 && (l.Likelihood.Response.Kind == likelihood.Class) {
-		l.guessClasses(chunk)
+func (s *store) visit(ctx context.Context, chunk *table.Chunk) (func() error, error) {
+	if chunk.First == 0 && s.spec.Likelihood.ForClasses != nil {
+		s.guessClasses(chunk)
 	}
-	chunk, keepSample := l.sampler.tap(chunk, len(l.Query.Columns))
-	stats, gapsIn, gaps, err := l.putStreamed(ctx, chunk)
+	chunk, keepSample := s.sampler.tap(chunk, len(s.plan.Query.Columns))
+	copied, err := s.plan.CopyPlain(ctx, s.builder, chunk)
 	if err != nil {
 		return nil, err
 	}
 	sparse := cloneRows(chunk.Sparse)
-	commit, err := l.Visit(ctx, chunk)
+	commit, err := s.inHand.Visit(ctx, chunk)
 	return func() error {
-		for i, column := range l.streamed {
-			l.stats[column.place].Add(stats[i])
-			l.gapsIn[i] += gapsIn[i]
+		s.rows, s.inHand.Sparse = s.rows+chunk.Rows, append(s.inHand.Sparse, sparse...)
+		s.inHand.Copied.Add(copied)
+		keepSample()
+		if s.spec.Progress != nil {
+			s.spec.Progress(s.rows, s.plan.Header.Rows)
 		}
-		if l.gaps = append(l.gaps, gaps...); chunk.Sparse != nil {
-			l.sparse = append(l.sparse, sparse)
+		if err := commit(); err != nil {
+			return err
 		}
-		rows := chunk.First + chunk.Rows
-		if keepSample(); l.Progress != nil {
-			l.Progress(rows, l.Header.Rows)
-		}
-		err := commit()
-		if err == nil {
-			err = l.reserve(float64(rows) / float64(max(rows, l.Header.Rows)))
-		}
-		if err == nil && l.mustSpill(rows) {
-			err = l.spill(max(rows, l.Header.Rows))
-		}
-		if err == nil && l.shelf != nil {
-			err = l.shelve(false)
-		}
-		return err
+		return s.makeRoom(max(s.rows, s.plan.Header.Rows), false)
 	}, err
+}
+
+func cloneRows(rows *table.SparseRows) []table.SparseRows {
+	if rows == nil {
+		return nil
+	}
+	from, to := rows.Start[0], rows.Start[len(rows.Start)-1]
+	clone := table.SparseRows{Start: slices.Clone(rows.Start), Index: slices.Clone(rows.Index[from:to]), Value: slices.Clone(rows.Value[from:to])}
+	for i := range clone.Start {
+		clone.Start[i] -= from
+	}
+	return []table.SparseRows{clone}
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/design"
-	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/reduce"
 	"github.com/glmx/glmx/internal/setting"
@@ -27,9 +27,6 @@ type Reply struct {
 	Header  *table.Header // For a cluster's own use.
 	Rows    int
 	Backend string
-	Survey  *survey
-	Sample  *sample
-	Stats   []design.Stats
 	Answers []reduce.Answer
 }
 
@@ -49,23 +46,26 @@ func (r *Reply) Add(more *Reply) *Reply {
 	if r.Failure != nil {
 		return &Reply{Shards: r.Shards, Failure: r.Failure, Failed: r.Failed}
 	}
-	if r.Survey != nil {
-		r.Survey.add(more.Survey)
-	}
-	if r.Sample != nil {
-		r.Sample.add(more.Sample)
-	}
-	if r.Stats == nil {
-		r.Stats, more.Stats = more.Stats, nil
-	}
-	for j, stats := range more.Stats {
-		r.Stats[j].Add(stats)
-	}
 	r.Backend, r.Answers = cmp.Or(r.Backend, more.Backend), reduce.Merge(r.Answers, more.Answers)
 	return r
 }
 
-// Serve reads a shard and answers a request from [Cluster.Run]. Any fault is in the reply.
+// columnStats are those of each column of X.
+type columnStats []design.Stats
+
+func (s columnStats) Merge(other reduce.Answer) reduce.Answer {
+	for j, stats := range other.(columnStats) {
+		s[j].Add(stats)
+	}
+	return s
+}
+
+func init() {
+	gob.Register(columnStats{})
+	gob.Register(new(rawSample))
+}
+
+// Serve reads a shard and answers a request from [Sharded.Run]. Any fault is in the reply.
 func Serve(ctx context.Context, encoded []byte, shard int, part table.Part) *Reply {
 	reply := &Reply{Shards: []int{shard}}
 	if err := parallel.Guard(func() error { return reply.serve(ctx, encoded, part) }); err != nil {
@@ -77,66 +77,71 @@ func Serve(ctx context.Context, encoded []byte, shard int, part table.Part) *Rep
 func (r *Reply) serve(ctx context.Context, encoded []byte, part table.Part) error {
 	var (
 		q request
-		p plan
+		o order
 	)
 	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&q); err != nil {
 		return err
-	} else if err := json.Unmarshal(q.Plan, &p); err != nil {
+	} else if err := json.Unmarshal(q.Order, &o); err != nil {
 		return err
 	}
-	l, err := r.scan(ctx, p, part)
-	if l != nil {
-		defer l.free()
-	}
+	s, err := o.scan(ctx, part, r.Shards[0])
 	if err != nil {
 		return err
 	}
-	if r.Rows, r.Backend = l.First+l.Rows, l.backend.Name(); p.Inquiry != nil {
-		if r.Survey, err = l.survey(ctx, *p.Inquiry); p.SampleRows > 0 {
-			r.Sample = l.sampler.sample
+	defer s.free()
+	r.Rows, r.Backend = s.rows, s.on.Name()
+	if o.Frame == nil {
+		if r.Answers, err = s.Ask(ctx, q.Scanned...); o.SampleRows > 0 {
+			r.Answers = append(r.Answers, s.sampler.rawSample)
 		}
 		return err
-	} else if r.Rows == 0 {
+	} else if s.rows == 0 {
 		return nil
 	}
-	resident, stream, err := l.finish(ctx, new(Data), p.Settled)
-	if err != nil {
+	var (
+		d Data
+		x *design.Layout
+	)
+	defer d.Free()
+	if err := s.encode(ctx, o.Frame, &d); err != nil {
 		return err
 	}
-	defer freeAll(resident)
-	defer stream.free()
-	var x *design.Layout
-	if resident != nil {
-		x, resident.First = &resident.X.Layout, l.sampler.origin
-		r.Answers, err = reduce.Over(ctx, q.Batch, 1, 1, func(_, _ int, use func(*tally.Resident) error) error { return use(resident) })
+	if d.stream != nil {
+		x = &d.stream.x.Layout
+		r.Answers, err = d.stream.Ask(ctx, q.Encoded...)
 	} else {
-		x = &stream.x.Layout
-		r.Answers, err = stream.Ask(ctx, q.Batch...)
+		x, d.Resident.First = &d.Resident.X.Layout, s.sampler.origin
+		r.Answers, err = reduce.Over(ctx, q.Encoded, 1, 1, func(_, _ int, use func(*tally.Resident) error) error { return use(d.Resident) })
 	}
-	if p.Measure {
-		r.Stats = x.Stats()
+	if o.Measure {
+		r.Answers = append(r.Answers, columnStats(x.Stats()))
 	}
 	return err
 }
 
-func (r *Reply) scan(ctx context.Context, p plan, part table.Part) (*loader, error) {
-	f, err := family.Named(p.Family, p.Parameters)
+// scan reads one shard.
+func (o order) scan(ctx context.Context, part table.Part, shard int) (*store, error) {
+	f, err := family.Named(o.Family, o.Parameters)
 	if err != nil {
 		return nil, err
 	}
-	sampler := newSampler(p.SampleRows, p.Header.Rows)
-	reader, err := part.Within(p.Header).Open(ctx)
+	o.Spec.Likelihood, o.Spec.Work.Passes, o.Spec.Work.Streams = f.Likelihood(), 2, true
+	reader, err := table.OpenWithin(ctx, part.Within(o.Header), roomToOpen(o.Spec))
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Close()
-	p.Spec.Likelihood, p.Spec.Work.Passes, p.Spec.Work.Streams = f.Likelihood(), 2, true
-	l, err := newLoader(reader.Header(), p.Spec, new(objective.Meter))
+	plan, err := frame.NewPlan(reader.Header(), o.Spec.Spec)
 	if err != nil {
 		return nil, err
 	}
-	if l.sampler, sampler.origin = sampler, r.Shards[0]<<40; p.Settled != nil {
-		l.shifts = append([]float64{}, p.Settled.Shifts...)
+	s := newStore(plan, o.Spec)
+	s.sampler, s.shifts = newSampler(o.SampleRows, o.Header.Rows, shard<<40), o.Shifts
+	if err = s.open(plan.Header.Rows); err == nil {
+		err = s.scan(ctx, reader)
 	}
-	return l, l.scan(ctx, reader)
+	if err != nil {
+		s.free()
+	}
+	return s, err
 }

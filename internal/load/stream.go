@@ -5,90 +5,100 @@ import (
 	"context"
 	"slices"
 
+	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/reduce"
 	"github.com/glmx/glmx/internal/spill"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/watch"
 )
 
-// A stream is finished rows on the disk. It implements [tally.Far].
+// A stream is encoded rows on the disk.
 type stream struct {
 	x        *design.Spilled
 	file     *spill.File
-	vectors  [5]*spill.Array[float64] // As [finished.vectors] lists them; nil where there is none.
+	vectors  [5]*spill.Array[float64] // As [vectorsOf] lists them; nil where there is none.
 	clusters []*spill.Array[int32]
-	shifts   []float64
 	watch    watch.Files
 
-	family  *likelihood.Likelihood
-	outputs int
-	meter   *objective.Meter
-	rows    int    // In a window.
-	slots   []slot // One for each window that may be under way.
+	likelihood *likelihood.Likelihood
+	meter      *objective.Meter
+	origin     int    // The place of its first row among those of all shards.
+	rows       int    // In a window.
+	slots      []slot // One for each window that may be under way.
 }
 
 // A slot is the memory of one window.
 type slot struct {
-	design.Window
-	finished
+	x      design.Window
+	labels tally.Labels
 }
 
-func (f *finished) vectors() [5]*[]float64 {
-	return [5]*[]float64{&f.Y, &f.Weight, &f.Offset, &f.freq, &f.trials}
+func vectorsOf(l *tally.Labels) [5]*[]float64 {
+	return [5]*[]float64{&l.Y, &l.Weight, &l.Offset, &l.Freq, &l.Trials}
 }
 
-func (f *finished) part(ctx context.Context, x *design.Matrix, spec *likelihood.Likelihood, meter *objective.Meter) (*tally.Resident, error) {
-	return tally.NewResident(ctx, x, spec, tally.Labels{Rows: f.Rows, Freq: f.freq, Trials: f.trials, Clusters: f.clusters}, meter)
-}
-
-func (l *loader) finishOnDisk(ctx context.Context, d *Data, how *settled, starts []int) (_ *stream, err error) {
-	s, rows := &stream{watch: l.watch, family: l.fitted(), outputs: l.outputs(), meter: l.meter}, l.First+l.Rows
-	if s.file, err = spill.Create(); err != nil {
+func (s *store) encodeOnDisk(ctx context.Context, encoder *frame.Encoder, l *likelihood.Likelihood) (_ *stream, err error) {
+	moved := s.choseGPU()
+	if moved { // Each pass would send the rows there again.
+		if s.on, err = backend.ChooseCPU(s.job(s.rows)); err != nil {
+			return nil, err
+		}
+	}
+	to := &stream{watch: s.watch, likelihood: l, meter: s.meter, origin: s.sampler.origin, clusters: make([]*spill.Array[int32], len(s.spec.Clusters))}
+	if to.file, err = spill.Create(); err != nil {
 		return nil, err
 	}
-	l.meter.Passes.Add(1) // The scan.
-	height := l.finalHeight()
-	objective.Precompile(l.backend, l.fitted(), l.builder.Shape().On(l.backend, height), len(l.model.Offsets) > 0)
-	known := make([][]int32, len(l.clusters))
-	s.clusters = make([]*spill.Array[int32], len(l.clusters))
-	err = l.eachWindow(ctx, how.How, func(w *window) error {
-		f, err := l.finishWindow(ctx, d, w, how, starts, known)
-		for k, values := range f.vectors() {
-			err = cmp.Or(err, store(s.file, &s.vectors[k], rows, l.First, *values))
+	s.meter.Passes.Add(1) // The scan.
+	height := s.finalHeight(moved)
+	objective.Precompile(s.on.Backend, l, s.builder.Shape().On(s.on.Backend, height), len(s.plan.Parsed.Offsets) > 0)
+	err = parallel.Each(ctx, 1, s.windows(), func(_, k int) error {
+		w, err := s.window(k)
+		if err != nil {
+			return err
 		}
-		for k, way := range f.clusters {
-			err = cmp.Or(err, store(s.file, &s.clusters[k], rows, l.First, way))
+		rows, err := encoder.Encode(ctx, w)
+		for k, values := range vectorsOf(&rows.Labels) {
+			err = cmp.Or(err, write(to.file, &to.vectors[k], s.rows, w.First, *values))
+		}
+		for k, way := range rows.Clusters {
+			err = cmp.Or(err, write(to.file, &to.clusters[k], s.rows, w.First, way))
 		}
 		return err
 	})
 	if err != nil {
-		s.file.Close()
+		to.file.Close()
 		return nil, err
 	}
-	s.x, s.shifts, l.builder = l.builder.FinishSpilled(rows, l.stats, l.backend, height), l.builder.Shifts(), nil
-	s.x.Memory = l.spare()
+	to.x = s.builder.FinishSpilled(s.rows, s.inHand.Copied.Stats, s.on.Backend, height)
+	to.x.Memory = s.spare()
+	lanes, blocks := s.windowsAtOnce(height, to.x.Columns)
+	for to.rows = blocks * height; len(to.slots) < lanes; {
+		to.slots = append(to.slots, slot{design.Window{From: to.x}, tally.Labels{Clusters: make([][]int32, len(to.clusters))}})
+	}
+	return to, nil
+}
+
+// windowsAtOnce is how many windows a pass may have under way, and how many blocks each has.
+func (s *store) windowsAtOnce(height, columns int) (lanes, blocks int) {
 	// Every window makes a Hessian of its own, which should be small beside its rows.
-	size := float64(s.outputs * s.x.Columns)
-	blocks := max(1, l.budget.windowRows(rows, max(usualWindow(), 64*min(size*size, 4e7)))/height)
-	lanes, workers := tally.Lanes, l.backend.Workers
-	if each := float64(height)*l.workspaceBytes() + size*l.gradientBytes(); tally.Lanes*each > l.budget.workspace(0) {
+	size, workers := float64(s.outputs*columns), s.on.Workers
+	lanes, blocks = tally.Lanes, max(1, s.budget.windowRows(s.rows, max(usualWindow(), 64*min(size*size, 4e7)))/height)
+	if each := float64(height)*s.workspaceBytes() + size*s.gradientBytes(); tally.Lanes*each > s.budget.workspace(0) {
 		lanes, blocks = 1, max(blocks, workers)
 	}
 	if blocks > workers {
 		blocks -= blocks % workers
 	}
-	s.rows, s.slots = blocks*height, make([]slot, lanes)
-	for i := range s.slots {
-		s.slots[i].From, s.slots[i].clusters = s.x, make([][]int32, len(s.clusters))
-	}
-	return s, nil
+	return lanes, blocks
 }
 
-// store writes some rows of a vector, unless there is no such vector.
-func store[T spill.Number](file *spill.File, array **spill.Array[T], rows, first int, values []T) error {
+// write stores some rows of a vector, unless there is no such vector.
+func write[T spill.Number](file *spill.File, array **spill.Array[T], rows, first int, values []T) error {
 	if values == nil {
 		return nil
 	} else if *array == nil {
@@ -100,7 +110,7 @@ func store[T spill.Number](file *spill.File, array **spill.Array[T], rows, first
 func (s *stream) free() {
 	if s != nil {
 		for i := range s.slots {
-			s.slots[i].Free()
+			s.slots[i].x.Free()
 		}
 		s.file.Close()
 		s.x.Free()
@@ -129,21 +139,21 @@ func (s *stream) Ask(ctx context.Context, batch ...tally.Question) ([]reduce.Ans
 // read returns the window that starts at the given row.
 func (s *stream) read(ctx context.Context, slot *slot, first int, withX bool) (*tally.Resident, error) {
 	rows := min(s.rows, s.x.Rows-first)
-	x, err := slot.Read(ctx, first, rows, withX)
-	for i, values := range slot.vectors() {
+	x, err := slot.x.Read(ctx, first, rows, withX)
+	for i, values := range vectorsOf(&slot.labels) {
 		if s.vectors[i] != nil {
 			*values = fetch(*values, *s.vectors[i], first, rows, &err)
 		}
 	}
 	for k, way := range s.clusters {
-		slot.clusters[k] = fetch(slot.clusters[k], *way, first, rows, &err)
+		slot.labels.Clusters[k] = fetch(slot.labels.Clusters[k], *way, first, rows, &err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	part, err := slot.part(ctx, x, s.family, s.meter)
+	part, err := tally.NewResident(ctx, x, s.likelihood, slot.labels, s.meter)
 	if err == nil {
-		part.First, part.Partial = first, true
+		part.First, part.Partial = s.origin+first, true
 	}
 	return part, err
 }

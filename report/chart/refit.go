@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/glmx/glmx/internal/load"
+	"github.com/glmx/glmx/internal/gather"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/train"
@@ -15,7 +15,7 @@ func refit(ctx context.Context, m *model.Model, source table.Source, options Opt
 	if err != nil {
 		return nil, err
 	}
-	if source = load.AsFitted(source, m); options.Kind == "convergence" {
+	if source = gather.AsFitted(source, m); options.Kind == "convergence" {
 		return compareSolvers(ctx, source, config)
 	}
 	path := train.PathConfig{Config: config, Ridge: config.Lambda > 0 && config.L1Ratio == 0}

@@ -1,4 +1,4 @@
-package load
+package frame
 
 import (
 	"cmp"
@@ -10,63 +10,60 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/gather"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
-	"github.com/glmx/glmx/table"
 )
-
-// synonyms has, by column, the spellings of a number that stand for another, as 1.0 for 1.
-type synonyms map[string]map[string]string
 
 // settleSpellings looks at every column of levels for those that are probably gaps, or one number
 // spelt in two ways. It returns a survey in which such spellings are one level.
-func (l *loader) settleSpellings(ctx context.Context, d *Data, s *survey, how *labelling, ask surveyor) (*survey, error) {
-	columns := map[string]map[string]int{l.FoldColumn: s.Folds}
-	for i, in := range l.inputs {
+func (p *Plan) settleSpellings(ctx context.Context, f *Frame, s *survey, rows Rows) (*survey, error) {
+	columns := map[string]map[string]int{p.FoldColumn: s.Folds}
+	for i, in := range p.inputs {
 		if in.factor {
 			columns[in.name] = s.Levels[i]
 		}
 	}
 	for k, groups := range s.Clusters {
-		columns[l.Clusters[k]] = groups
+		columns[p.Clusters[k]] = groups
 	}
-	how.Synonyms = synonyms{}
+	f.Editing.Synonyms = map[string]map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(columns)) {
-		if err := l.checkGapCodes(name, columns[name]); err != nil {
+		if err := p.checkGapCodes(name, columns[name]); err != nil {
 			return nil, err
 		}
-		merged, err := l.findSynonyms(d, name, columns[name])
+		merged, err := p.findSynonyms(f, name, columns[name])
 		if err != nil {
 			return nil, err
 		} else if len(merged) > 0 {
-			how.Synonyms[name] = merged
+			f.Editing.Synonyms[name] = merged
 		}
 	}
-	if len(how.Synonyms) == 0 {
+	if len(f.Editing.Synonyms) == 0 {
 		return s, nil
 	}
-	return ask(ctx, inquiry{How: *how})
+	return f.survey(ctx, rows)
 }
 
 // checkGapCodes refuses a label that is probably a gap, but could be data.
-func (l *loader) checkGapCodes(column string, counts map[string]int) error {
+func (p *Plan) checkGapCodes(column string, counts map[string]int) error {
 	var codes []string
 	for level := range counts {
 		if cell.GapCode(level) || cell.FailedFormula(level) {
 			codes = append(codes, level)
 		}
 	}
-	if codes == nil || slices.Contains(l.Categorical, column) {
+	if codes == nil || slices.Contains(p.Categorical, column) {
 		return nil
 	}
 	slices.Sort(codes)
 	return setting.Errorf("%s: column %s has %s among its labels; pass {CSV.Missing} %s if that marks a gap, or name the column in {Config.Categorical} if it is a level",
-		l.Header.Name, words.Quote(column), words.List(codes, 5), "'"+strings.Join(codes, ",")+"'")
+		p.Header.Name, words.Quote(column), words.List(codes, 5), "'"+strings.Join(codes, ",")+"'")
 }
 
 // findSynonyms merges the spellings of a whole number in a column of numbers, as pandas leaves them
 // when only some parts have gaps. Others, as 1.1 and 1.10, could be codes.
-func (l *loader) findSynonyms(d *Data, column string, counts map[string]int) (merged map[string]string, err error) {
+func (p *Plan) findSynonyms(f *Frame, column string, counts map[string]int) (merged map[string]string, err error) {
 	spellings, allNumbers, allWhole := map[string][]string{}, true, true
 	for level := range counts {
 		if plain := cell.Plain(level); plain != level {
@@ -90,38 +87,36 @@ func (l *loader) findSynonyms(d *Data, column string, counts map[string]int) (me
 		_, isNumber := cell.Number(level, '.')
 		allNumbers, allWhole = allNumbers && isNumber, allWhole && isNumber && isWhole(level)
 	}
-	if !allWhole && slices.Contains(l.Categorical, column) {
+	if !allWhole && slices.Contains(p.Categorical, column) {
 		return nil, nil
 	}
 	numbers, merged := slices.Sorted(maps.Keys(spellings)), map[string]string{}
 	for _, plain := range numbers {
 		if !allNumbers || !isWhole(plain) {
-			return nil, speltTwice(l.Header.Name, column, spellings[plain][0], spellings[plain][1])
+			return nil, speltTwice(p.Header.Name, column, spellings[plain][0], spellings[plain][1])
 		}
 		for _, spelling := range spellings[plain] {
 			merged[spelling] = plain
 		}
 	}
-	d.note("column %s spells a number in several ways, as in %s; each number is one level", words.Quote(column), words.List(spellings[numbers[0]], 3))
+	f.note("column %s spells a number in several ways, as in %s; each number is one level", words.Quote(column), words.List(spellings[numbers[0]], 3))
 	return merged, nil
 }
 
 // mergeSynonyms recodes the rows in hand. Doing so twice changes nothing.
-func (c *Columns) mergeSynonyms(all synonyms) {
-	for request, values := range c.kept {
-		if merged := all[c.Header.Columns[request.Column].Name]; merged != nil && request.Text {
-			mergeLevels(values, merged)
+func mergeSynonyms(c *gather.Columns, synonyms map[string]map[string]string) {
+	for k := range c.Kept {
+		v := &c.Kept[k]
+		if !v.Text || synonyms[v.Name] == nil {
+			continue
 		}
-	}
-}
-
-func mergeLevels(v *table.Values, merged map[string]string) {
-	codes := []int32{-1}
-	for _, level := range v.Levels {
-		codes = append(codes, v.Level(cmp.Or(merged[level], level)))
-	}
-	for i, code := range v.Codes {
-		v.Codes[i] = codes[code+1]
+		codes := []int32{-1}
+		for _, level := range v.Levels {
+			codes = append(codes, v.Level(cmp.Or(synonyms[v.Name][level], level)))
+		}
+		for i, code := range v.Codes {
+			v.Codes[i] = codes[code+1]
+		}
 	}
 }
 

@@ -1,4 +1,4 @@
-package load
+package frame
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/gather"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model/term"
@@ -60,19 +61,20 @@ func isIdentifier(counts map[string]int) bool {
 }
 
 // surveyLevels counts a factor's levels in the rows that are used, and locates a stray one.
-func (l *loader) surveyLevels(w *window, in *input) (counts map[string]int, strays map[string]string) {
-	counts = countLevels(in.values, func(i int) bool { return w.Weight[i] > 0 })
+func (w *labelled) surveyLevels(in *input) (counts map[string]int, strays map[string]string) {
+	values := &w.Values(in.column).Values
+	counts = countLevels(values, w.isUsed)
 	if in.declared {
 		return counts, nil
 	}
 	if w.Freq != nil { // A row that stands for several is not a value seen once.
-		for level := range countLevels(in.values, func(i int) bool { return w.Weight[i] > 0 && w.Freq[i] > 1 }) {
+		for level := range countLevels(values, func(i int) bool { return w.Weight[i] > 0 && w.Freq[i] > 1 }) {
 			counts[level]++
 		}
 	}
 	if stray := strayOf(counts); stray != "" {
-		row := slices.Index(in.values.Codes, int32(slices.Index(in.values.Levels, stray)))
-		strays = map[string]string{stray: l.Locate(row)}
+		row := slices.Index(values.Codes, int32(slices.Index(values.Levels, stray)))
+		strays = map[string]string{stray: w.Locate(row)}
 	}
 	return counts, strays
 }
@@ -91,9 +93,9 @@ func strayOf[T any](levels map[string]T) (stray string) {
 }
 
 // checkLevels refuses a text column that the user did not call categorical, and probably did not mean as one.
-func (l *loader) checkLevels(in *input, counts map[string]int, strays map[string]string) error {
+func (p *Plan) checkLevels(in *input, counts map[string]int, strays map[string]string) error {
 	levels, stray := sortedLevels(counts), strayOf(strays)
-	file, name := l.Header.Name, words.Quote(in.name)
+	file, name := p.Header.Name, words.Quote(in.name)
 	const remedy setting.Phrase = "leave it out with {Config.Features}, or name it in {Config.Categorical} to use it as levels"
 	dates := 0
 	for _, level := range levels {
@@ -115,7 +117,7 @@ func (l *loader) checkLevels(in *input, counts map[string]int, strays map[string
 }
 
 // settleLevels puts an input's levels in order, with the reference first.
-func settleLevels(d *Data, in *input, counts map[string]int) ([]string, error) {
+func (f *Frame) settleLevels(in *input, counts map[string]int) ([]string, error) {
 	levels := sortedLevels(counts)
 	if in.reference != "" {
 		at, ok := term.IndexLevels(levels).Find(norm.NFC.String(in.reference))
@@ -126,7 +128,7 @@ func settleLevels(d *Data, in *input, counts map[string]int) ([]string, error) {
 		levels = slices.Concat(levels[at:at+1], levels[:at], levels[at+1:])
 	}
 	if len(levels) == 1 {
-		d.note("column %s has only the level %s, so it explains nothing", words.Quote(in.name), words.Quote(levels[0]))
+		f.note("column %s has only the level %s, so it explains nothing", words.Quote(in.name), words.Quote(levels[0]))
 	}
 	return levels, nil
 }
@@ -155,7 +157,7 @@ func spellingsOf(levels map[string]int, read ...map[string]string) map[string]st
 
 // indexLevels returns the place among levels of each row's value, or -1 for one that is not there.
 // Known is for the next call on the same column, after the scan.
-func indexLevels(v *table.Values, levels []string, known *[]int32) []int32 {
+func indexLevels(v *gather.Kept, levels []string, known *[]int32) []int32 {
 	if *known == nil {
 		place := make(map[string]int32, len(levels))
 		for i, level := range levels {

@@ -1,15 +1,15 @@
-package load
+package basis
 
 import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/glmx/glmx/internal/reduce"
 )
 
-// A probe asks about the values that a basis is learnt from, without gathering them.
-type probe struct {
-	Term, Part int
-
+// A Probe asks about the values that a basis is learnt from, without gathering them.
+type Probe struct {
 	// Spans asks for a histogram of each range of values.
 	Spans []span
 	// Otherwise it asks about a polynomial in (x - Origin)/Scale, given by its recurrence.
@@ -30,8 +30,8 @@ func valueOf(key uint64) float64 {
 	return math.Float64frombits(key ^ (uint64(int64(^key)>>63) | 1<<63))
 }
 
-// probed is the answer to a probe.
-type probed struct {
+// A Summary is the answer to a probe.
+type Summary struct {
 	Total, Sum, Low, High float64 // Of the counts; of count·x; the least and the greatest x.
 	Norm, Moment          float64 // Σ count·p² and Σ count·p²·z, for the polynomial p in z.
 	Histograms            []histogram
@@ -63,13 +63,9 @@ func (h *histogram) put(key uint64, count float64) {
 	}
 }
 
-func (p *probed) add(more probed) {
-	if p.Total == 0 {
-		*p = more
-		return
-	} else if more.Total == 0 {
-		return
-	}
+// Merge implements [reduce.Answer].
+func (p *Summary) Merge(answer reduce.Answer) reduce.Answer {
+	more := answer.(*Summary)
 	p.Total, p.Sum, p.Low, p.High = p.Total+more.Total, p.Sum+more.Sum, min(p.Low, more.Low), max(p.High, more.High)
 	p.Norm, p.Moment = p.Norm+more.Norm, p.Moment+more.Moment
 	for i, other := range more.Histograms {
@@ -78,45 +74,37 @@ func (p *probed) add(more probed) {
 			p.Histograms[i].put(bin<<other.Shift, other.Counts[bin])
 		}
 	}
+	return p
 }
 
-// probe answers for one window. As in R, rows that are dropped for a gap in another column still count.
-func (l *loader) probe(w *window, q *probe) (probed, error) {
-	part := &l.model.Terms[q.Term][q.Part]
-	a, reader := probed{Low: math.Inf(1), High: math.Inf(-1), Histograms: make([]histogram, len(q.Spans))}, l.newRowReader(part.Inputs)
-	for i, weight := range w.Weight {
-		x, count := part.Value.Eval(reader.row(i)), 1.0
-		if w.Freq != nil {
-			count = w.Freq[i]
-		}
-		if weight > 0 && !finite(x) {
-			return a, l.notFinite(i, part.Label, x)
-		} else if !finite(x) || !(count > 0) || weight == 0 && !w.Gap[i] {
-			continue
-		}
-		a.Total, a.Sum, a.Low, a.High = a.Total+count, a.Sum+count*x, min(a.Low, x), max(a.High, x)
-		for k, s := range q.Spans {
-			if key := keyOf(x); key >= s.Low && key <= s.High {
-				a.Histograms[k].put(key, count)
-			}
-		}
-		if q.Spans == nil {
-			z, now, before := (x-q.Origin)/q.Scale, 1.0, 0.0
-			for k, alpha := range q.Alpha {
-				now, before = (z-alpha)*now-q.Beta[k]*before, now
-			}
-			a.Norm, a.Moment = a.Norm+count*now*now, a.Moment+count*now*now*z
+// Start returns the answer for no values.
+func (q *Probe) Start() *Summary {
+	return &Summary{Low: math.Inf(1), High: math.Inf(-1), Histograms: make([]histogram, len(q.Spans))}
+}
+
+// Add counts a value in an answer.
+func (q *Probe) Add(a *Summary, x, count float64) {
+	a.Total, a.Sum, a.Low, a.High = a.Total+count, a.Sum+count*x, min(a.Low, x), max(a.High, x)
+	for k, s := range q.Spans {
+		if key := keyOf(x); key >= s.Low && key <= s.High {
+			a.Histograms[k].put(key, count)
 		}
 	}
-	return a, nil
+	if q.Spans == nil {
+		z, now, before := (x-q.Origin)/q.Scale, 1.0, 0.0
+		for k, alpha := range q.Alpha {
+			now, before = (z-alpha)*now-q.Beta[k]*before, now
+		}
+		a.Norm, a.Moment = a.Norm+count*now*now, a.Moment+count*now*now*z
+	}
 }
 
-// A prober answers a probe for all the rows.
-type prober func(probe) (probed, error)
+// A Prober answers a probe for all the rows.
+type Prober func(Probe) (*Summary, error)
 
 // valuesAt returns the value at each rank, counted from zero with every value repeated by its
 // count. It narrows down on them from the histogram of all values.
-func valuesAt(ask prober, all histogram, ranks []float64) ([]float64, error) {
+func valuesAt(ask Prober, all histogram, ranks []float64) ([]float64, error) {
 	values, ranks := make([]float64, len(ranks)), slices.Clone(ranks)
 	histograms, at := []histogram{all}, make([]int, len(ranks)) // The histogram of each rank; -1 once it is found.
 	for {
@@ -140,7 +128,7 @@ func valuesAt(ask prober, all histogram, ranks []float64) ([]float64, error) {
 		if spans == nil {
 			return values, nil
 		}
-		answer, err := ask(probe{Spans: spans})
+		answer, err := ask(Probe{Spans: spans})
 		if err != nil {
 			return nil, err
 		}

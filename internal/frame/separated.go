@@ -1,4 +1,4 @@
-package load
+package frame
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/gather"
 	"github.com/glmx/glmx/internal/words"
 )
 
@@ -18,38 +19,38 @@ func (e *SeparatedLevels) Error() string { return "separated levels: " + strings
 const mixed = " "
 
 // separateLevels finds such levels in every term that is made of factors alone. If asked, it adds
-// them to how.Dropped and surveys again, which can expose more.
-func (l *loader) separateLevels(ctx context.Context, d *Data, s *survey, how labelling, ask surveyor) (_ *survey, err error) {
+// them to those that are dropped and surveys again, which can expose more.
+func (p *Plan) separateLevels(ctx context.Context, f *Frame, s *survey, rows Rows) (_ *survey, err error) {
 	var all []string
-	classOf := classIndex(l.model.Classes)
+	classOf := gather.ClassIndex(f.Model.Classes)
 	for before := s.Count.Used; ; {
 		known := len(all)
 		for t, cells := range s.Cells {
 			var names []string
 			for name, response := range cells {
 				y, _ := cell.Number(response, '.')
-				if class, _ := classOf(response); l.model.Classes != nil {
+				if class, _ := classOf(response); f.Model.Classes != nil {
 					y = float64(class)
 				}
-				if response != mixed && l.Likelihood.Runaway(y) != 0 {
+				if response != mixed && p.Likelihood.Runaway(y) != 0 {
 					names = append(names, name)
 				}
 			}
 			slices.Sort(names)
-			all, how.Dropped[t] = append(all, names...), append(how.Dropped[t], names...)
+			all, f.Editing.Dropped[t] = append(all, names...), append(f.Editing.Dropped[t], names...)
 		}
 		if len(all) == known {
 			if known > 0 {
-				d.note("dropped %s at separated levels: %s", words.Count(before-s.Count.Used, "row"), words.List(all, 50))
+				f.note("dropped %s at separated levels: %s", words.Count(before-s.Count.Used, "row"), words.List(all, 50))
 			}
 			return s, nil
 		}
-		if l.DropSeparated {
-			if s, err = ask(ctx, inquiry{How: how}); err != nil {
+		if p.DropSeparated {
+			if s, err = f.survey(ctx, rows); err != nil {
 				return nil, err
 			}
 		}
-		if !l.DropSeparated || s.Count.Used == 0 {
+		if !p.DropSeparated || s.Count.Used == 0 {
 			return nil, &SeparatedLevels{all}
 		}
 	}
@@ -57,46 +58,47 @@ func (l *loader) separateLevels(ctx context.Context, d *Data, s *survey, how lab
 
 // cells are the combinations of the levels of a term that is made of factors alone.
 type cells struct {
-	factors []*input
+	factors []*gather.Kept
 	labels  []string
 	size    int
 }
 
 // cellsOf returns nil for any other term, and for one too large to fit with no penalty.
-func (l *loader) cellsOf(term int) *cells {
+func (p *Plan) cellsOf(w *labelled, term int) *cells {
 	c := &cells{size: 1}
-	for _, v := range l.formula.Terms[term] {
-		in := l.factorOf[v]
-		if in == nil || c.size*len(in.values.Levels) > maxLevels {
+	for _, v := range p.Parsed.Terms[term] {
+		in := p.factorOf[v]
+		if in == nil || c.size*len(w.Values(in.column).Levels) > gather.MaxLevels {
 			return nil
 		}
-		c.factors, c.labels, c.size = append(c.factors, in), append(c.labels, l.formula.Variables[v].Label), c.size*len(in.values.Levels)
+		c.size *= len(w.Values(in.column).Levels)
+		c.factors, c.labels = append(c.factors, w.Values(in.column)), append(c.labels, p.Parsed.Variables[v].Label)
 	}
 	return c
 }
 
 func (c *cells) of(row int) (at int) {
-	for _, in := range c.factors {
-		at = at*len(in.values.Levels) + int(in.values.Codes[row])
+	for _, factor := range c.factors {
+		at = at*len(factor.Levels) + int(factor.Codes[row])
 	}
 	return at
 }
 
 func (c *cells) name(row int) string {
 	parts := make([]string, len(c.factors))
-	for k, in := range c.factors {
-		parts[k] = c.labels[k] + "[" + in.values.Levels[in.values.Codes[row]] + "]"
+	for k, factor := range c.factors {
+		parts[k] = c.labels[k] + "[" + factor.Levels[factor.Codes[row]] + "]"
 	}
 	return strings.Join(parts, ":")
 }
 
-func (l *loader) surveyCells(w *window) []map[string]string {
-	if !l.CheckLevels || l.Likelihood.Runaway(0) == 0 && l.Likelihood.Runaway(1) == 0 {
+func (p *Plan) surveyCells(w *labelled) []map[string]string {
+	if !p.CheckLevels || p.Likelihood.Runaway(0) == 0 && p.Likelihood.Runaway(1) == 0 {
 		return nil
 	}
-	byTerm := make([]map[string]string, len(l.formula.Terms))
+	byTerm := make([]map[string]string, len(p.Parsed.Terms))
 	for t := range byTerm {
-		c := l.cellsOf(t)
+		c := p.cellsOf(w, t)
 		if c == nil {
 			continue
 		}
@@ -129,9 +131,9 @@ func (l *loader) surveyCells(w *window) []map[string]string {
 }
 
 // dropCells takes the weight from the rows of the named cells of each term.
-func (l *loader) dropCells(w *window, names [][]string) {
+func (p *Plan) dropCells(w *labelled, names [][]string) {
 	for t := range names {
-		c := l.cellsOf(t)
+		c := p.cellsOf(w, t)
 		if len(names[t]) == 0 || c == nil {
 			continue
 		}

@@ -1,4 +1,5 @@
-package load
+// Package basis learns the polynomials of poly and ns from the values of a variable, without gathering those.
+package basis
 
 import (
 	"fmt"
@@ -10,13 +11,13 @@ import (
 	"github.com/glmx/glmx/model/term"
 )
 
-// learnBasis fits a basis to a part's values.
-func learnBasis(part *term.Part, kind formula.Basis, ask prober) (basis *term.Basis, err error) {
+// Learn fits a basis to a part's values.
+func Learn(part *term.Part, kind formula.Basis, ask Prober) (basis *term.Basis, err error) {
 	width := part.Basis.Width
 	if kind == formula.Powers {
 		return &term.Basis{Width: width, Pieces: []term.Piece{{Scale: 1, Coef: monomials(width)[1:]}}}, nil
 	}
-	all, err := ask(probe{Spans: []span{{0, math.MaxUint64}}})
+	all, err := ask(Probe{Spans: []span{{0, math.MaxUint64}}})
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +52,8 @@ func moveInside(knots []float64, boundary, opposite float64) bool {
 	return found
 }
 
-// falseAndTrue has a column for each value of a comparison.
-func falseAndTrue() *term.Basis {
+// FalseAndTrue has a column for each value of a comparison.
+func FalseAndTrue() *term.Basis {
 	return &term.Basis{Width: 2, Names: []string{"FALSE", "TRUE"}, Pieces: []term.Piece{{Scale: 1, Coef: [][]float64{{1, -1}, {0, 1}}}}}
 }
 
@@ -71,8 +72,8 @@ func addLinearTimes(dst []float64, a, b float64, p []float64) {
 }
 
 // orthogonalPolynomials are those of R's poly: orthonormal over the rows, by Stieltjes's recurrence.
-func orthogonalPolynomials(ask prober, all probed, degree int) (*term.Basis, error) {
-	q := probe{Origin: all.Sum / all.Total, Scale: all.High - all.Low}
+func orthogonalPolynomials(ask Prober, all *Summary, degree int) (*term.Basis, error) {
+	q := Probe{Origin: all.Sum / all.Total, Scale: all.High - all.Low}
 	piece := term.Piece{Origin: q.Origin, Scale: q.Scale}
 	coef, coefBefore, normBefore := []float64{1}, []float64(nil), math.Inf(1)
 	for k := 0; k <= degree; k++ {
@@ -96,7 +97,7 @@ func orthogonalPolynomials(ask prober, all probed, degree int) (*term.Basis, err
 }
 
 // quantiles cut the values into so many equal shares, by the usual (seventh) definition.
-func quantiles(ask prober, all probed, shares int) (cuts []float64, err error) {
+func quantiles(ask Prober, all *Summary, shares int) (cuts []float64, err error) {
 	var ranks, fractions []float64
 	for k := 1; k < shares; k++ {
 		rank, fraction := math.Modf(max(all.Total-1, 0) * (float64(k) / float64(shares)))
