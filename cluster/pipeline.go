@@ -18,6 +18,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/runners/universal/extworker"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/x/beamx"
 
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/load"
 )
 
@@ -110,12 +111,8 @@ func runJob(ctx context.Context, shards int, serve *serveFn, save *saveFn) error
 		defer setFor(jobopts.WorkerBinary, os.DevNull)()
 	}
 	defer setFor(jobopts.Async, false)()
-	indices := make([]int, shards)
-	for i := range indices {
-		indices[i] = i
-	}
 	p, s := beam.NewPipelineWithRoot()
-	spread := beam.Reshuffle(s, beam.CreateList(s, indices)) // Without it the shards would stay in one bundle.
+	spread := beam.Reshuffle(s, beam.CreateList(s, linalg.Indices(shards))) // Without it the shards would stay in one bundle.
 	beam.ParDo0(s, save, beam.Combine(s, addSums, beam.ParDo(s, serve, spread)))
 	return beamx.Run(ctx, p)
 }

@@ -4,7 +4,6 @@ package train
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -188,5 +187,3 @@ func (c *Config) complete(penalised bool) error {
 	c.Vcov = cmp.Or(c.Vcov, infer.Model)
 	return err
 }
-
-var errNoSource = errors.New("the source is nil")

@@ -35,7 +35,7 @@ type CVScore = model.CVScore
 
 // CrossValidate fits a path on all rows and again without each fold, and chooses a strength as
 // cv.glmnet does. The folds share the data and the compiled graphs.
-func CrossValidate(ctx context.Context, source table.Source, config CVConfig) (cv *CV, err error) {
+func CrossValidate(ctx context.Context, source table.Source, config CVConfig) (*CV, error) {
 	if err := firstBroken([]rule{
 		{config.Folds != 0 && config.FoldColumn != "", "give {CVConfig.Folds} or {CVConfig.FoldColumn}, not both"},
 		{config.Folds < 0 || config.Folds == 1, "{CVConfig.Folds} must be 2 or more"},
@@ -48,14 +48,7 @@ func CrossValidate(ctx context.Context, source table.Source, config CVConfig) (c
 		return nil, err
 	}
 	j.crossValidates, j.folds = true, config.FoldColumn
-	err = j.run(ctx, source, func(ctx context.Context) (err error) {
-		cv, err = j.crossValidate(ctx, config)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return cv, nil
+	return run(ctx, j, source, func() (*CV, error) { return j.crossValidate(ctx, config) })
 }
 
 func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
@@ -63,7 +56,7 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 	if err != nil {
 		return nil, err
 	}
-	whole, err := j.fitPath(ctx, config.PathConfig)
+	whole, problem, err := j.fitPath(ctx, config.PathConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +70,7 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 	}
 	scores := make([]path.Score, len(folds))
 	err = parallel.Each(ctx, path.FoldsAtOnce(j.data.Rows), len(folds), func(_, k int) (err error) {
-		if scores[k], err = folds[k].Score(ctx, j.whole, whole.spec, lambdas); err != nil {
+		if scores[k], err = folds[k].Score(ctx, j.whole, problem.Spec, lambdas); err != nil {
 			return fmt.Errorf("without fold %s: %w", folds[k].Name, j.explain(err))
 		}
 		return nil
@@ -85,7 +78,7 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 	if err != nil {
 		return nil, err
 	}
-	cv := &CV{Path: whole.Path}
+	cv := &CV{Path: whole}
 	if cv.Validation, err = path.Choose(points, scores); err != nil {
 		return nil, err
 	}
@@ -98,12 +91,13 @@ func (j *job) crossValidate(ctx context.Context, config CVConfig) (*CV, error) {
 	}
 	options := j.options()
 	options.Tol = min(options.Tol, defaultTol) // The model is held to the standard of a single fit.
-	start := whole.solutions[slices.Index(lambdas, j.Lambda)].expand(j.whole.Size())
-	solution, err := whole.problem.Refit(ctx, j.Lambda, start, options)
+	start := whole.coef(slices.Index(lambdas, j.Lambda))
+	problem.Params.Shift(start)
+	solution, err := problem.Refit(ctx, j.Lambda, start, options)
 	if err != nil {
 		return nil, err
 	}
-	result, err := j.conclude(ctx, whole.problem.Problem, solution)
+	result, err := j.conclude(ctx, problem.Problem, solution)
 	if err != nil {
 		return nil, err
 	}

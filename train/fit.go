@@ -33,19 +33,12 @@ type Residuals struct{ Deviance, Pearson, Leverage, Cook []float64 }
 //
 // It returns a model only when an optimality test has passed. If there is no finite optimum, the
 // error is a [*SeparationError]. Any number of fits may run at once, and they share compiled graphs.
-func Fit(ctx context.Context, source table.Source, config Config) (result *Result, err error) {
+func Fit(ctx context.Context, source table.Source, config Config) (*Result, error) {
 	j := &job{Config: config, penalised: config.penalised(), passes: cost.NewtonPasses}
 	if len(config.Family.Likelihood().Predictors) != 1 || j.L1Ratio > 0 || j.Firth || j.Profile || j.TestTerms || solve.Method(j.Solver).IsFirstOrder() {
 		j.passes = cost.LongPasses
 	}
-	err = j.run(ctx, source, func(ctx context.Context) (err error) {
-		result, err = j.fit(ctx)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return result, nil
+	return run(ctx, j, source, func() (*Result, error) { return j.fit(ctx) })
 }
 
 func (j *job) fit(ctx context.Context) (*Result, error) {
@@ -80,23 +73,21 @@ func (j *job) solvePlain(ctx context.Context, options solve.Options) (p *optimum
 	return p, solution, err
 }
 
-func (j *job) penalise(ctx context.Context) (*path.Problem, path.Spec, error) {
+func (j *job) penalise(ctx context.Context) (*path.Problem, error) {
 	factors, err := path.Factors(j.model, j.whole.Params, j.PenaltyFactors)
-	spec := path.Spec{
+	if err != nil {
+		return nil, err
+	}
+	return path.New(ctx, j.whole, path.Spec{
 		L1Ratio: j.L1Ratio, Factors: factors, Standardize: j.Standardize, Options: j.options(), AnyBackend: j.Backend == "",
 		Progress: func(stage string, done, total int, objective float64) {
 			j.report(Progress{stage, done, total, objective})
 		},
-	}
-	if err != nil {
-		return nil, spec, err
-	}
-	p, err := path.New(ctx, j.whole, spec)
-	return p, spec, err
+	})
 }
 
 func (j *job) solvePenalised(ctx context.Context, options solve.Options) (_ *optimum.Problem, solution solve.Result, err error) {
-	p, _, err := j.penalise(ctx)
+	p, err := j.penalise(ctx)
 	switch {
 	case err != nil:
 	case j.L1Ratio > 0:

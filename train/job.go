@@ -2,6 +2,7 @@ package train
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -39,28 +40,31 @@ type job struct {
 }
 
 // run loads the source, calls work, and releases the rows. No panic gets past it.
-func (j *job) run(ctx context.Context, source table.Source, work func(context.Context) error) error {
+func run[T any](ctx context.Context, j *job, source table.Source, work func() (*T, error)) (result *T, err error) {
 	if source == nil {
-		return errNoSource
-	}
-	if err := j.complete(j.penalised); err != nil {
-		return err
+		return nil, errors.New("the source is nil")
+	} else if err := j.complete(j.penalised); err != nil {
+		return nil, err
 	}
 	j.started = time.Now()
-	err := parallel.Guard(func() (err error) {
+	err = parallel.Guard(func() (err error) {
 		if j.data, err = load.Read(ctx, source, j.spec()); err != nil {
 			return err
 		}
 		defer j.data.Free()
-		return j.data.Use(ctx, func() error {
+		return j.data.Use(ctx, func() (err error) {
 			j.model, j.notes = new(*j.data.Model), slices.Clip(j.data.Notes)
 			j.model.Inputs = slices.Clone(j.model.Inputs)
 			j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
 			j.whole.Exact = j.Solver == string(solve.Newton)
-			return work(ctx)
+			result, err = work()
+			return err
 		})
 	})
-	return j.explain(err)
+	if err != nil {
+		return nil, j.explain(err)
+	}
+	return result, nil
 }
 
 // needsMemory names the setting, if any, that cannot work on rows that stream.

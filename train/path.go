@@ -69,12 +69,16 @@ func (p *Path) Model(point int) (*model.Model, error) {
 	if point < 0 || point >= len(p.Points) || p.skeleton == nil {
 		return nil, fmt.Errorf("the path has no point %d", point)
 	}
+	m := withCoef(p.skeleton, p.params, p.coef(point))
+	return m, m.Prepare()
+}
+
+func (p *Path) coef(point int) []float64 {
 	coef := make([]float64, p.params.Size())
 	for _, e := range p.Points[point].Coefficients {
 		coef[e.at] = e.Estimate
 	}
-	m := withCoef(p.skeleton, p.params, coef)
-	return m, m.Prepare()
+	return coef
 }
 
 // pathTol is the default for the points of a path. Each is then taken one step further, which
@@ -108,42 +112,29 @@ func FitPath(ctx context.Context, source table.Source, config PathConfig) (*Path
 	if err != nil {
 		return nil, err
 	}
-	var whole walked
-	err = j.run(ctx, source, func(ctx context.Context) (err error) {
-		whole, err = j.fitPath(ctx, config)
-		return err
+	return run(ctx, j, source, func() (*Path, error) {
+		whole, _, err := j.fitPath(ctx, config)
+		return whole, err
 	})
+}
+
+// fitPath also returns the problem, which cross-validation goes on from.
+func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *path.Problem, error) {
+	p, err := j.penalise(ctx)
 	if err != nil {
-		return nil, err
-	}
-	return whole.Path, nil
-}
-
-// walked is a path on all the rows, with what cross-validation goes on from.
-type walked struct {
-	*Path
-	spec      path.Spec
-	problem   *path.Problem
-	solutions []sparseSolution
-}
-
-func (j *job) fitPath(ctx context.Context, config PathConfig) (w walked, err error) {
-	if w.problem, w.spec, err = j.penalise(ctx); err != nil {
-		return w, err
-	}
-	p, lambdas, isGrid := w.problem, config.Lambdas, len(config.Lambdas) == 0
-	if err := p.Start(ctx); err != nil {
-		return w, err
+		return nil, nil, err
+	} else if err := p.Start(ctx); err != nil {
+		return nil, nil, err
 	} else if err := j.recordAliased(ctx, p.Aliased); err != nil {
-		return w, err
+		return nil, nil, err
 	}
+	lambdas, isGrid := config.Lambdas, len(config.Lambdas) == 0
 	if isGrid && j.data.Count.Used < p.X.Columns {
 		lambdas = p.Grid(config.Count, cmp.Or(config.MinRatio, 0.01))
 	} else if isGrid {
 		lambdas = p.Grid(config.Count, cmp.Or(config.MinRatio, 1e-4))
 	}
 	points, length, estimates, name := make([]Point, len(lambdas)), len(lambdas), 0, infer.Names(j.model, p.Params)
-	w.solutions = make([]sparseSolution, len(lambdas))
 	err = p.Walk(ctx, lambdas, "path", func(i int, solution solve.Result, _ float64) (bool, error) {
 		coef := j.unshifted(p.Set, solution.Coef)
 		count := floats.Count(func(c float64) bool { return c != 0 }, coef)
@@ -158,9 +149,6 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (w walked, err err
 				points[i].Coefficients = append(points[i].Coefficients, Estimate{class, name, estimate, at})
 			}
 		}
-		if j.crossValidates {
-			w.solutions[i] = compress(solution.Coef)
-		}
 		if isGrid {
 			length = i + 1
 		}
@@ -169,11 +157,10 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (w walked, err err
 	if err == nil {
 		err = j.markIndicators(ctx)
 	}
-	w.Path = &Path{
+	return &Path{
 		Backend: j.data.Backend, Rows: j.data.Count, Points: points[:length], Passes: int(p.Meter.Passes.Load()), Seconds: j.seconds(),
 		Notes: j.notes, Advice: j.data.Advice, skeleton: j.model, params: p.Params.Alone(),
-	}
-	return w, err
+	}, p, err
 }
 
 // checkEstimates refuses a path whose points would not fit in memory.
@@ -188,25 +175,4 @@ func (j *job) checkEstimates(estimates, points int) error {
 func hasLevelledOff(points []Point) bool {
 	n := len(points)
 	return n >= 5 && points[n-1].Deviance >= 0 && (points[n-1].Deviance < 1e-3*points[0].Deviance || points[n-2].Deviance-points[n-1].Deviance < 1e-5*points[0].Deviance)
-}
-
-// A sparseSolution keeps a solution's non-zeros, so that a wide path takes little memory.
-type sparseSolution map[int]float64
-
-func compress(coef []float64) sparseSolution {
-	s := sparseSolution{}
-	for j, c := range coef {
-		if c != 0 {
-			s[j] = c
-		}
-	}
-	return s
-}
-
-func (s sparseSolution) expand(size int) []float64 {
-	coef := make([]float64, size)
-	for j, c := range s {
-		coef[j] = c
-	}
-	return coef
 }

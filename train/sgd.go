@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/minibatch"
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/setting"
@@ -29,7 +30,7 @@ func (j *job) trainByMinibatch(ctx context.Context, p *optimum.Problem) (solve.R
 		return exact, err
 	}
 	value, err := p.Eval(ctx, make([]float64, len(coef)), coef)
-	if err == nil && !(math.Abs(value) <= math.MaxFloat64) {
+	if err == nil && !linalg.IsFinite(value) {
 		err = setting.Errorf("%w: sgd took some row's mean out of its range; use {Config.Solver auto}", ErrNotConverged)
 	}
 	j.excess = max(0, value-exact.Objective) / max(math.Abs(exact.Objective), math.SmallestNonzeroFloat64)

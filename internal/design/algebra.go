@@ -7,6 +7,7 @@ import (
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
+	"gonum.org/v1/gonum/floats"
 )
 
 // Times returns X·v, on the host.
@@ -99,9 +100,7 @@ func (m *Matrix) GramTimes(ctx context.Context, weights, v []float64) ([]float64
 	if err != nil {
 		return nil, err
 	}
-	for i, w := range weights {
-		product[i] *= w
-	}
+	floats.Mul(product, weights)
 	return m.TransposeTimes(ctx, product)
 }
 

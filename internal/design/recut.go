@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/linalg"
 )
 
 // On returns the shape of blocks of some height on some backend. It is not for a ragged one.
@@ -19,11 +20,7 @@ func (m *Matrix) MoveTo(ctx context.Context, to *backend.Backend, outputs, talle
 	if !m.Shape.Ragged {
 		return m.Recut(to, BlockRows(to, min(m.Rows, tallest), m.Shape.Dense, m.Shape.Width, outputs))
 	}
-	rows := make([]int, m.Rows)
-	for i := range rows {
-		rows[i] = i
-	}
-	moved, err := m.TakeOn(ctx, rows, to, outputs)
+	moved, err := m.TakeOn(ctx, linalg.Indices(m.Rows), to, outputs)
 	if err == nil {
 		m.Free()
 		*m = *moved

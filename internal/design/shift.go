@@ -3,6 +3,8 @@ package design
 import (
 	"math"
 	"slices"
+
+	"github.com/glmx/glmx/internal/linalg"
 )
 
 // putShifted stores src less a shift. A value that is not finite is stored as zero, and its index is passed to gap.
@@ -12,7 +14,7 @@ func putShifted(dst, src []float64, shift float64, gap func(i int)) Stats {
 		return stats
 	}
 	for i, v := range src {
-		if math.IsNaN(v) || math.IsInf(v, 0) {
+		if !linalg.IsFinite(v) {
 			dst[i] = 0
 			gap(i)
 		}
@@ -45,7 +47,7 @@ func middle(values []float64) float64 {
 	var room [31]float64
 	few := room[:0]
 	for i := 0; i < len(values); i += len(values)/len(room) + 1 {
-		if v := values[i]; !math.IsNaN(v) && !math.IsInf(v, 0) {
+		if v := values[i]; linalg.IsFinite(v) {
 			few = append(few, v)
 		}
 	}
@@ -54,4 +56,14 @@ func middle(values []float64) float64 {
 	}
 	slices.Sort(few)
 	return few[len(few)/2]
+}
+
+// IsIndicator reports whether values that are stored less a shift are 0 or 1 wherever there is weight.
+func IsIndicator(values, weights []float64, shift float64) bool {
+	for i, value := range values {
+		if (value+shift)*(value-(1-shift)) != 0 && weights[i] > 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -62,12 +62,9 @@ func NewSparse(ctx context.Context, be *backend.Backend, all []SparseRow, column
 	return m, nil
 }
 
-func (m *Matrix) fillSparse(i int, all []SparseRow, columnOf []int32) (err error) {
+func (m *Matrix) fillSparse(i int, all []SparseRow, columnOf []int32) error {
 	b := m.Blocks[i]
-	if b.Dense, err = backend.NewArray[float64](m.Backend, i, 1, m.Shape.Rows); err != nil {
-		return err
-	}
-	if err := m.allocateIndexed(i); err != nil {
+	if err := m.allocate(i); err != nil {
 		return err
 	}
 	for k := range b.Index.Host {
@@ -77,9 +74,6 @@ func (m *Matrix) fillSparse(i int, all []SparseRow, columnOf []int32) (err error
 		b.Owner.Host[segment] = int32(m.Shape.Rows - 1) // The graph is told that owners ascend.
 	}
 	for r := range b.Rows {
-		if m.Intercept {
-			b.Dense.Host[r] = 1
-		}
 		for segment := b.start[r]; segment < b.start[r+1]; segment++ {
 			b.Owner.Host[segment] = int32(r)
 		}

@@ -67,14 +67,11 @@ func (m *Matrix) BlockOf(row int) *Matrix {
 func (m *Matrix) take(ctx context.Context, rows []int, to *backend.Backend, height int) (*Matrix, error) {
 	t := *m
 	t.Backend, t.Shape = to, m.Shape.On(to, height)
-	t.Rows, t.Blocks = len(rows), make([]*Block, (len(rows)+height-1)/height)
+	t.cover(len(rows), nil)
 	err := parallel.Each(ctx, parallel.Cores(), len(t.Blocks), func(_, i int) (err error) {
-		own := rows[i*height : min(len(rows), (i+1)*height)]
-		b := &Block{First: i * height, Rows: len(own)}
-		t.Blocks[i] = b
-		if b.Dense, err = backend.NewArray[float64](to, i, m.Shape.Dense, height); err == nil && m.Shape.Width > 0 {
-			err = t.allocateIndexed(i)
-		}
+		b := t.Blocks[i]
+		own := rows[b.First:][:b.Rows]
+		err = t.allocate(i)
 		for done := 0; err == nil && done < len(own); {
 			from := m.Blocks[own[done]/m.Blocks[0].Rows]
 			count := sort.SearchInts(own[done:], from.First+from.Rows)
@@ -139,15 +136,12 @@ func (m *Matrix) Select(ctx context.Context, to *backend.Backend, columns []int,
 		s.Shift[a], s.Extent[a], s.MeanSquare[a] = m.Shift[j], m.Extent[j], m.MeanSquare[j]
 	}
 	err := parallel.Each(ctx, parallel.Cores(), len(s.Blocks), func(_, i int) (err error) {
-		b := &Block{First: m.Blocks[i].First, Rows: m.Blocks[i].Rows}
-		if b.Dense, err = backend.NewArray[float64](to, i, width, s.Shape.Rows); err != nil {
-			return err
+		s.Blocks[i] = &Block{First: m.Blocks[i].First, Rows: m.Blocks[i].Rows}
+		err = s.allocate(i)
+		for a := 0; err == nil && a < len(columns); a++ {
+			copy(s.column(s.Blocks[i], a), m.column(m.Blocks[i], columns[a]))
 		}
-		for a, j := range columns {
-			copy(s.column(b, a), m.column(m.Blocks[i], j))
-		}
-		s.Blocks[i] = b
-		return nil
+		return err
 	})
 	if err != nil {
 		s.Free()

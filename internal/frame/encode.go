@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/internal/watch"
@@ -104,7 +105,7 @@ func (e *Encoder) offsets(w *labelled) ([]float64, error) {
 		reader := p.newRowReader(w, nil, offset.Inputs)
 		for i := range sum {
 			switch value := offset.Eval(reader.row(i)); {
-			case finite(value):
+			case linalg.IsFinite(value):
 				sum[i] += value
 			case !w.needs(i):
 			case offset.Op == "log" && len(reader.sources) == 1:
@@ -152,7 +153,7 @@ func (e *Encoder) putDerived(ctx context.Context, w *labelled, t term.Term, plac
 		for i := range values {
 			if _, values[i] = t.Entry(reader.row(i), k); !w.needs(i) {
 				values[i] = math.NaN()
-			} else if !finite(values[i]) {
+			} else if !linalg.IsFinite(values[i]) {
 				return w.notFinite(i, t.Label(), values[i])
 			}
 		}
@@ -181,7 +182,7 @@ func (e *Encoder) putIndexed(ctx context.Context, w *labelled, levels [][]int32,
 			}
 			for k := range t.Entries() {
 				column, value := t.Entry(x, k)
-				if needed && !finite(value) {
+				if needed && !linalg.IsFinite(value) {
 					return w.notFinite(row, t.Label(), value)
 				}
 				if index[at] = design.NoColumn; needed && column >= 0 {

@@ -2,7 +2,6 @@ package frame
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/words"
@@ -57,8 +56,6 @@ func (r rowReader) row(i int) []float64 {
 	}
 	return r.x
 }
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 func (w *labelled) notFinite(row int, label string, value float64) error {
 	return fmt.Errorf("%s: %s is %g; correct or remove the row, or change the formula", w.Locate(row), words.Quote(label), value)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/term"
 )
@@ -25,7 +26,7 @@ func (e *Encoder) EncodeSparse(ctx context.Context, window *Window, on *backend.
 				row = design.SparseRow{}
 			}
 			for k, j := range row.Index {
-				if !finite(row.Value[k]) {
+				if !linalg.IsFinite(row.Value[k]) {
 					return nil, nil, fmt.Errorf("%s: column %d is %g; correct or remove the entry", w.Locate(len(rows)), j, row.Value[k])
 				}
 				if int(j) >= len(columnOf) {

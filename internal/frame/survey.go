@@ -7,8 +7,9 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/basis"
+	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/reduce"
-	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model"
 )
 
@@ -78,7 +79,7 @@ func (q surveying) Answer(_ context.Context, window *Window) (reduce.Answer, err
 		if values := w.Values(in.column); in.factor {
 			s.Levels[i], s.Strays[i] = w.surveyLevels(in)
 			s.Spellings = merge(s.Spellings, maps.Clone(values.Spellings), first)
-		} else if values != nil && !tally.IsIndicator(values.Numbers, w.Weight, 0) {
+		} else if values != nil && !design.IsIndicator(values.Numbers, w.Weight, 0) {
 			s.Varied = addCounts(s.Varied, map[int]int{i: 1})
 		}
 	}
@@ -127,9 +128,9 @@ func (q probing) Answer(_ context.Context, window *Window) (reduce.Answer, error
 		if w.Freq != nil {
 			count = w.Freq[i]
 		}
-		if weight > 0 && !finite(x) {
+		if weight > 0 && !linalg.IsFinite(x) {
 			return nil, w.notFinite(i, part.Label, x)
-		} else if finite(x) && count > 0 && (weight > 0 || w.Gap[i]) {
+		} else if linalg.IsFinite(x) && count > 0 && (weight > 0 || w.Gap[i]) {
 			q.Probe.Add(summary, x, count)
 		}
 	}

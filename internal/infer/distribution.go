@@ -8,12 +8,13 @@ import (
 	"gonum.org/v1/gonum/mathext"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/model"
 )
 
 // Number returns a pointer to x, or nil if x is not finite.
 func Number(x float64) *float64 {
-	if math.IsNaN(x) || math.IsInf(x, 0) {
+	if !linalg.IsFinite(x) {
 		return nil
 	}
 	return &x

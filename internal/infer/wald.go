@@ -63,12 +63,11 @@ func (r Root) ChiSquared(ctx context.Context, estimates []float64) (float64, err
 
 // Pick returns the root of some of the estimates, and their values.
 func (r Root) Pick(estimates []float64, picked []int) (Root, []float64) {
-	own, values := Root{linalg.New(len(picked), r.Cols), r.Subtracted}, make([]float64, len(picked))
+	own := Root{linalg.New(len(picked), r.Cols), r.Subtracted}
 	for k, a := range picked {
 		copy(own.Row(k), r.Row(a))
-		values[k] = estimates[a]
 	}
-	return own, values
+	return own, linalg.Pick(estimates, picked)
 }
 
 // TestWithin is the Wald test of the hypothesis that the estimates are a combination of the rows of

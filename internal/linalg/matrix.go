@@ -105,3 +105,24 @@ func Product(ctx context.Context, a, b Matrix) (Matrix, error) {
 func byBand(ctx context.Context, n int, f func(first, rows int)) error {
 	return parallel.For(ctx, (n+band-1)/band, func(_, k int) { f(k*band, min(band, n-k*band)) })
 }
+
+// Flat returns the matrix's numbers with no gaps between its rows, in its own memory.
+func (m Matrix) Flat() []float64 {
+	for i := 1; i < m.Rows && m.Stride != m.Cols; i++ {
+		copy(m.Data[i*m.Cols:], m.Row(i))
+	}
+	return m.Data[:m.Rows*m.Cols]
+}
+
+// FromFlat is the reverse of [Matrix.Flat]. It spreads the rows out again if there is room.
+func FromFlat(values []float64, rows, cols int) Matrix {
+	m := Matrix{Rows: rows, Cols: cols, Stride: Stride(cols), Data: values}
+	if cap(values) < rows*m.Stride {
+		m.Stride = cols
+	}
+	m.Data = values[:rows*m.Stride]
+	for i := rows - 1; i > 0 && m.Stride != cols; i-- {
+		copy(m.Row(i), values[i*cols:][:cols])
+	}
+	return m
+}

@@ -1,6 +1,8 @@
 package linalg
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
 	"gonum.org/v1/gonum/floats"
@@ -18,9 +20,21 @@ func Dot(a, b []float64) float64 { return floats.Dot(a, b[:len(a)]) }
 // Difference returns a - b, in new memory.
 func Difference(a, b []float64) []float64 { return floats.SubTo(make([]float64, len(a)), a, b) }
 
+// Indices returns the whole numbers from zero up to n.
+func Indices(n int) []int {
+	indices := make([]int, n)
+	for i := range indices {
+		indices[i] = i
+	}
+	return indices
+}
+
+// IsFinite is false for NaN too.
+func IsFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
 // Pick returns the entries of x at the given indices.
-func Pick(x []float64, indices []int) []float64 {
-	picked := make([]float64, len(indices))
+func Pick[T any](x []T, indices []int) []T {
+	picked := make([]T, len(indices))
 	for a, j := range indices {
 		picked[a] = x[j]
 	}

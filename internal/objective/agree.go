@@ -9,6 +9,7 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/param"
 )
 
@@ -23,13 +24,9 @@ func (o *Objective) AgreesWithCPU(ctx context.Context) error {
 	first := max(0, slices.IndexFunc(o.Weight, func(w float64) bool { return w > 0 }))
 	block := o.X.BlockOf(first)
 	var taken []int
-	masked, few := Rows{o.Y, make([]float64, block.Rows), o.Offset}, Rows{}
+	masked := Rows{o.Y, make([]float64, block.Rows), o.Offset}
 	for row := first; row < block.Rows; row += 1 + (block.Rows-first)/someRows {
-		masked.Weight[row] = o.Weight[row]
-		taken, few.Y, few.Weight = append(taken, row), append(few.Y, o.Y[row]), append(few.Weight, o.Weight[row])
-		if o.Offset != nil {
-			few.Offset = append(few.Offset, o.Offset[row])
-		}
+		masked.Weight[row], taken = o.Weight[row], append(taken, row)
 	}
 	cpu, err := backend.Open(backend.Go)
 	if err != nil {
@@ -41,7 +38,7 @@ func (o *Objective) AgreesWithCPU(ctx context.Context) error {
 	}
 	defer x.Free()
 	coef := o.trialPoint()
-	want, err := o.passOn(ctx, x, few, coef)
+	want, err := o.passOn(ctx, x, o.Pick(taken), coef)
 	if err != nil {
 		return err
 	}
@@ -83,7 +80,7 @@ func (o *Objective) difference(want, got []float64) float64 {
 	worst, size := 0.0, 0.0
 	for i, extent := range append([]float64{1}, o.Params.Spread(o.X.Extent, 1)...) {
 		unit := cmp.Or(extent, 1)
-		if !math.IsNaN(want[i]) && !math.IsInf(want[i], 0) {
+		if linalg.IsFinite(want[i]) {
 			worst, size = max(worst, math.Abs(got[i]-want[i])/unit), max(size, math.Abs(want[i])/unit)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/likelihood"
+	"github.com/glmx/glmx/internal/linalg"
 )
 
 // A descent is the search for one response's least loss: Newton's method, within a radius.
@@ -54,7 +55,7 @@ func (s *descents) each(ctx context.Context, q Quantity, use func(d *descent, va
 func (s *descents) start(ctx context.Context) error {
 	for _, next := range []float64{1, -1, 0} {
 		if err := s.each(ctx, Loss, func(d *descent, loss float64) {
-			if math.Abs(d.trial) <= math.MaxFloat64 && loss < d.loss {
+			if linalg.IsFinite(d.trial) && loss < d.loss {
 				d.eta, d.loss, d.first, d.radius = d.trial, loss, loss, 1+math.Abs(d.trial)/4
 			} else {
 				d.trial = next

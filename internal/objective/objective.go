@@ -21,6 +21,37 @@ type Rows struct {
 	Offset    []float64 // Nil means zeros.
 }
 
+// Pick returns some of the rows.
+func (rows Rows) Pick(taken []int) Rows {
+	picked := Rows{Y: linalg.Pick(rows.Y, taken), Weight: linalg.Pick(rows.Weight, taken)}
+	if rows.Offset != nil {
+		picked.Offset = linalg.Pick(rows.Offset, taken)
+	}
+	return picked
+}
+
+// Collapsed merges rows with the same response, where those are a few whole numbers.
+func (rows Rows) Collapsed() Rows {
+	if rows.Offset != nil {
+		return rows
+	}
+	var totals [1024]float64
+	for i, y := range rows.Y {
+		whole := int(y)
+		if float64(whole) != y || uint(whole) >= uint(len(totals)) {
+			return rows
+		}
+		totals[whole] += rows.Weight[i]
+	}
+	var merged Rows
+	for y, total := range totals[:] {
+		if total > 0 || y == 0 { // Never no rows at all.
+			merged.Y, merged.Weight = append(merged.Y, float64(y)), append(merged.Weight, total)
+		}
+	}
+	return merged
+}
+
 // A Meter counts the work of all the objectives of one fit.
 type Meter struct {
 	Passes    atomic.Int64 // Over all rows.

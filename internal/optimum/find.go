@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/solve"
 )
 
@@ -46,7 +46,7 @@ func (p *Problem) Find(ctx context.Context, options solve.Options) (result solve
 func (p *Problem) From(ctx context.Context, start []float64, options solve.Options) (solve.Result, error) {
 	if len(p.Free) == 0 {
 		value, err := p.Eval(ctx, make([]float64, len(start)), start)
-		if err == nil && !(math.Abs(value) <= math.MaxFloat64) {
+		if err == nil && !linalg.IsFinite(value) {
 			err = solve.ErrStart
 		}
 		return solve.Result{Coef: start, Evaluated: start, Objective: value}, err

@@ -42,10 +42,7 @@ type cache struct {
 
 // NewProblem returns the problem in which every coefficient is free but the redundant ones. With symmetric, those are too.
 func NewProblem(rows *tally.Set, symmetric bool) *Problem {
-	p := &Problem{Set: rows, unit: 1, cache: new(cache), Free: make([]int, rows.Size())}
-	for j := range p.Free {
-		p.Free[j] = j
-	}
+	p := &Problem{Set: rows, unit: 1, cache: new(cache), Free: linalg.Indices(rows.Size())}
 	if !symmetric {
 		p.Free = p.Free[rows.Redundant():]
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/likelihood"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/model/term"
 )
 
@@ -121,6 +122,13 @@ func (m Map) Largest(step []float64, measure func(own []float64) float64) (most 
 func (m Map) Unshift(coef []float64) {
 	for k := range m.Outputs {
 		m.X.Unshift(m.Of(coef, k))
+	}
+}
+
+// Shift is the reverse.
+func (m Map) Shift(coef []float64) {
+	for k := 0; m.X.Intercept && k < m.Outputs; k++ {
+		coef[m.First(k)] += linalg.Dot(m.X.Shift, m.Of(coef, k))
 	}
 }
 

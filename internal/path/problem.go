@@ -33,9 +33,9 @@ type Spec struct {
 // A Problem takes any strength.
 type Problem struct {
 	*optimum.Problem
+	Spec    Spec
 	Aliased optimum.Aliasing // Among the columns with no penalty, once it has started.
 
-	spec   Spec
 	net    penalty.ElasticNet
 	isFold bool
 	lasso  *solve.Lasso
@@ -73,7 +73,7 @@ func Factors(m *model.Model, params param.Map, named map[string]float64) ([]floa
 
 // New shapes the penalty for a problem's rows. If it is standardized, a column that is constant there stays at zero.
 func New(ctx context.Context, p *optimum.Problem, spec Spec) (*Problem, error) {
-	q, scales := &Problem{Problem: p, spec: spec}, slices.Repeat([]float64{1}, p.X.Columns)
+	q, scales := &Problem{Problem: p, Spec: spec}, slices.Repeat([]float64{1}, p.X.Columns)
 	if spec.Standardize {
 		means, squares, err := p.Moments(ctx, tally.Weights{})
 		if err != nil {

@@ -75,7 +75,7 @@ func (w *walker) walkOn(ctx context.Context, columns []int, width int, start []f
 		)
 		slopes := linalg.New(batch, p.X.Rows)
 		for turn := w.done; more && turn < min(w.done+batch, len(w.order)); turn++ {
-			solution, err := narrow.MoveTo(ctx, w.lambdas[w.order[turn]], p.spec.Options)
+			solution, err := narrow.MoveTo(ctx, w.lambdas[w.order[turn]], p.Spec.Options)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -122,7 +122,7 @@ func (p *Problem) mayEnter(gradients linalg.Matrix, k int, norm float64, columns
 // narrowed returns the problem on a copy of some columns, started at coef. The caller frees its set.
 func (p *Problem) narrowed(ctx context.Context, columns []int, width int, coef []float64) (*Problem, error) {
 	view := tally.Narrow{Columns: columns, Width: width}
-	if p.spec.AnyBackend && !p.Cost.RepaysCompiling(width) {
+	if p.Spec.AnyBackend && !p.Cost.RepaysCompiling(width) {
 		view.Backend = backend.Go
 	}
 	rows, err := p.Through(ctx, view)

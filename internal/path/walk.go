@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/solve"
 )
 
@@ -25,17 +26,14 @@ type walker struct {
 
 // Walk solves at each strength, once the problem has started.
 func (p *Problem) Walk(ctx context.Context, lambdas []float64, stage string, visit Visitor) error {
-	w := &walker{problem: p, lambdas: lambdas, order: make([]int, len(lambdas)), stage: stage, visit: visit}
-	for i := range w.order {
-		w.order[i] = i
-	}
+	w := &walker{problem: p, lambdas: lambdas, order: linalg.Indices(len(lambdas)), stage: stage, visit: visit}
 	slices.SortStableFunc(w.order, func(a, b int) int { return cmp.Compare(lambdas[b], lambdas[a]) })
 	p.ExactUpTo = float64(len(lambdas)) / 4
 	if err := w.screen(ctx); err != nil {
 		return err
 	}
 	for ; w.done < len(w.order); w.done++ {
-		solution, err := p.MoveTo(ctx, lambdas[w.order[w.done]], p.spec.Options)
+		solution, err := p.MoveTo(ctx, lambdas[w.order[w.done]], p.Spec.Options)
 		if err != nil {
 			return err
 		}
@@ -47,7 +45,7 @@ func (p *Problem) Walk(ctx context.Context, lambdas []float64, stage string, vis
 }
 
 func (w *walker) announce(ctx context.Context, turn int, solution solve.Result, p *Problem) (bool, error) {
-	w.problem.spec.Progress(w.stage, turn+1, len(w.order), solution.Objective)
+	w.problem.Spec.Progress(w.stage, turn+1, len(w.order), solution.Objective)
 	if !p.isFold {
 		return w.visit(w.order[turn], solution, 0)
 	}

@@ -17,10 +17,7 @@ type factored struct {
 }
 
 func (l *Lasso) factorOn(ctx context.Context, pen penalty.Penalty, places []int) (*factored, error) {
-	h, coefficients := l.hessian.Principal(places), make([]int, len(places))
-	for i, a := range places {
-		coefficients[i] = l.set[a]
-	}
+	h, coefficients := l.hessian.Principal(places), linalg.Pick(l.set, places)
 	pen.AddTo(h, 1, coefficients)
 	factor, err := linalg.Factor(ctx, h, 1e-13)
 	return &factored{factor, places, coefficients}, err
@@ -73,11 +70,7 @@ func (l *Lasso) breaks(pen penalty.Penalty, place int, slope float64) bool {
 func (l *Lasso) bestCandidate(ctx context.Context, pen penalty.Penalty, size, budget, gain float64) (best candidate, err error) {
 	guess := func(c candidate) float64 { return l.hessian.BoundRatio*c.decrement + c.rest }
 	if l.factor == nil && !l.crowded {
-		all := make([]int, len(l.set))
-		for a := range all {
-			all[a] = a
-		}
-		if l.factor, err = l.factorOn(ctx, pen, all); err != nil {
+		if l.factor, err = l.factorOn(ctx, pen, linalg.Indices(len(l.set))); err != nil {
 			return best, err
 		}
 	}

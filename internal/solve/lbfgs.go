@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"gonum.org/v1/gonum/floats"
 )
 
 // A pair is a step and the change in the gradient over it.
@@ -43,10 +44,7 @@ func (m history) direction(grad []float64, held []bool, solve func([]float64), r
 		hy := slices.Clone(y)
 		solve(hy)
 		if size := linalg.Dot(hy, y); size > 0 {
-			scale := curvature[last] / size
-			for j := range d {
-				d[j] *= scale
-			}
+			floats.Scale(curvature[last]/size, d)
 		}
 	}
 	for i, p := range m {

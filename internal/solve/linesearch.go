@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"gonum.org/v1/gonum/floats"
 )
 
 // A point is a place where the objective is known.
@@ -13,13 +14,7 @@ type point struct {
 }
 
 // finite also guards against a gradient that overflowed where the value did not.
-func (p point) finite() bool {
-	sum := p.value
-	for _, g := range p.grad {
-		sum += g
-	}
-	return !math.IsNaN(sum) && !math.IsInf(sum, 0)
-}
+func (p point) finite() bool { return linalg.IsFinite(p.value + floats.Sum(p.grad)) }
 
 // blurAt is the change in the objective that rounding can hide. It grows where large terms cancel
 // in eta, as they do with Unix seconds in a product.

@@ -84,7 +84,7 @@ type gradients struct{ Slopes linalg.Matrix }
 
 func (q gradients) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	product, err := p.X.TransposeTimesAll(ctx, q.Slopes.View(0, p.First, q.Slopes.Rows, p.X.Rows))
-	return reduce.Sums{Sum: flat(product)}, err
+	return reduce.Sums{Sum: product.Flat()}, err
 }
 
 // Gradients returns, as its columns, the mean of X times each row of slopes. It is for a design with no indexed part.
@@ -93,7 +93,7 @@ func (s *Set) Gradients(ctx context.Context, slopes linalg.Matrix) (linalg.Matri
 	if err != nil {
 		return linalg.Matrix{}, err
 	}
-	return matrixOf(means, s.X.Columns, slopes.Rows), nil
+	return linalg.FromFlat(means, s.X.Columns, slopes.Rows), nil
 }
 
 // Residuals describe each row of a model with one predictor, or one copy of it if it has a frequency. One with no weight has NaN.

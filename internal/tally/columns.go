@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/reduce"
@@ -19,23 +20,13 @@ func (q Indicators) Answer(_ context.Context, p *Resident) (reduce.Answer, error
 	for k, column := range q.Columns {
 		place, _ := slices.BinarySearch(p.X.DenseColumns, column)
 		for first, values := range p.X.DenseColumn(place) {
-			if !IsIndicator(values, p.Weight[first:], p.X.Shift[column]) {
+			if !design.IsIndicator(values, p.Weight[first:], p.X.Shift[column]) {
 				varied[k] = 1
 				break
 			}
 		}
 	}
 	return reduce.Sums{Max: varied}, nil
-}
-
-// IsIndicator reports whether values that are stored less a shift are 0 or 1 wherever there is weight.
-func IsIndicator(values, weights []float64, shift float64) bool {
-	for i, value := range values {
-		if (value+shift)*(value-(1-shift)) != 0 && weights[i] > 0 {
-			return false
-		}
-	}
-	return true
 }
 
 // Indicators returns the answer.

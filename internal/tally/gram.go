@@ -28,7 +28,7 @@ func (s *Set) Gram(ctx context.Context, q Gram) (linalg.Matrix, error) {
 	if err != nil {
 		return linalg.Matrix{}, err
 	}
-	return matrixOf(means, len(q.Set), len(q.Set)), nil
+	return linalg.FromFlat(means, len(q.Set), len(q.Set)), nil
 }
 
 func (q Gram) isOnDevice(p *Resident) bool {
@@ -49,7 +49,7 @@ func (q Gram) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return reduce.Sums{Sum: flat(gram)}, nil
+	return reduce.Sums{Sum: gram.Flat()}, nil
 }
 
 func (q Gram) onDevice(ctx context.Context, p *Resident) (linalg.Matrix, error) {
@@ -64,12 +64,8 @@ func (q Gram) onDevice(ctx context.Context, p *Resident) (linalg.Matrix, error) 
 	if err != nil {
 		return whole, err
 	}
-	gram := linalg.New(len(q.Set), len(q.Set))
-	for a, i := range q.Set {
-		for b, j := range q.Set[:a+1] {
-			*gram.At(a, b) = scale * *whole.At(i, j)
-		}
-	}
+	gram := whole.Principal(q.Set)
+	floats.Scale(scale, gram.Data)
 	gram.Mirror()
 	return gram, nil
 }

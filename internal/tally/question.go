@@ -3,7 +3,6 @@ package tally
 import (
 	"encoding/gob"
 
-	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/reduce"
 )
 
@@ -52,25 +51,4 @@ func IsLarge(q Question) bool {
 		return true
 	}
 	return false
-}
-
-// flat returns a matrix's numbers with no gaps between its rows, in its own memory.
-func flat(m linalg.Matrix) []float64 {
-	for i := 1; i < m.Rows && m.Stride != m.Cols; i++ {
-		copy(m.Data[i*m.Cols:], m.Row(i))
-	}
-	return m.Data[:m.Rows*m.Cols]
-}
-
-// matrixOf is the reverse of flat. It spreads the rows out again if there is room.
-func matrixOf(values []float64, rows, cols int) linalg.Matrix {
-	m := linalg.Matrix{Rows: rows, Cols: cols, Stride: linalg.Stride(cols), Data: values}
-	if cap(values) < rows*m.Stride {
-		m.Stride = cols
-	}
-	m.Data = values[:rows*m.Stride]
-	for i := rows - 1; i > 0 && m.Stride != cols; i-- {
-		copy(m.Row(i), values[i*cols:][:cols])
-	}
-	return m
 }

@@ -9,8 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/design"
-	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/sample"
 )
@@ -85,13 +83,13 @@ func (p *Resident) copySample(ctx context.Context, importance []float64, rows in
 	if err != nil || len(chosen) == 0 {
 		return nil, err
 	}
-	taken, weight := make([]int, len(chosen)), make([]float64, len(chosen))
+	taken := make([]int, len(chosen))
 	for k, row := range chosen {
-		taken[k], weight[k] = row.Index, p.Weight[row.Index]*row.Weight
+		taken[k] = row.Index
 	}
-	labels := Labels{Rows: objective.Rows{Y: linalg.Pick(p.Y, taken), Weight: weight}}
-	if p.Offset != nil {
-		labels.Offset = linalg.Pick(p.Offset, taken)
+	labels := Labels{Rows: p.Pick(taken)}
+	for k, row := range chosen {
+		labels.Weight[k] *= row.Weight
 	}
 	x, err := p.X.Take(ctx, taken)
 	if err != nil {

@@ -71,35 +71,13 @@ func (Constant) of(ctx context.Context, p *Resident) (*Resident, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := collapse(p.Rows)
+	rows := p.Collapsed()
 	tallest := min(p.X.Memory.Room()/Lanes/objective.WorkspaceBytes(be, p.Params.Outputs, 0), float64(len(rows.Y)))
 	x, err := design.Constant(be, len(rows.Y), design.BlockRows(be, int(tallest), 1, 0, 1))
 	if err != nil {
 		return nil, err
 	}
 	return p.derive(ctx, x, p.Likelihood, Labels{Rows: rows})
-}
-
-// collapse merges rows with the same response, where those are a few whole numbers.
-func collapse(rows objective.Rows) objective.Rows {
-	if rows.Offset != nil {
-		return rows
-	}
-	var totals [1024]float64
-	for i, y := range rows.Y {
-		whole := int(y)
-		if float64(whole) != y || uint(whole) >= uint(len(totals)) {
-			return rows
-		}
-		totals[whole] += rows.Weight[i]
-	}
-	var merged objective.Rows
-	for y, total := range totals[:] {
-		if total > 0 || y == 0 { // Never no rows at all.
-			merged.Y, merged.Weight = append(merged.Y, float64(y)), append(merged.Weight, total)
-		}
-	}
-	return merged
 }
 
 // Augmented is the view of Firth's method, in which each row has half its leverage added.

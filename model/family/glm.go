@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/likelihood"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/model/link"
 )
 
@@ -75,17 +76,16 @@ func (g *glm) recession(dst []likelihood.Margin, y float64) []likelihood.Margin 
 
 // starts give every row about the mean response.
 func (g *glm) starts(t likelihood.Totals) (starts [][]float64) {
-	isFinite := func(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 	eta, zero := g.Link.Eta(g.startingMean(t.MeanY)), []float64{0}
-	if !isFinite(eta) && g.Response.Support.Min < 0 {
+	if !linalg.IsFinite(eta) && g.Response.Support.Min < 0 {
 		eta = g.Link.Eta(t.SizeY)
 	}
 	// With no intercept, a constant takes a regression to find, and zero is as good where it is in the middle of the range.
 	zeroWillDo := !t.Intercept && g.Side == 0 && g.Link != link.Inverse && g.Link != link.Sqrt
 	switch {
-	case !isFinite(eta) && t.Intercept && g.Recession != nil:
+	case !linalg.IsFinite(eta) && t.Intercept && g.Recession != nil:
 		return nil
-	case !isFinite(eta) || zeroWillDo && g.Link != link.Log:
+	case !linalg.IsFinite(eta) || zeroWillDo && g.Link != link.Log:
 		return [][]float64{zero}
 	}
 	for _, offset := range g.typicalOffsets(t) {
