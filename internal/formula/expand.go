@@ -2,7 +2,6 @@ package formula
 
 import (
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"strconv"
 )
@@ -39,17 +38,19 @@ type expander struct {
 	work int // Spent so far, so that a short formula cannot ask for hours.
 }
 
-var errTooManyTerms = fmt.Errorf("it expands to more than the limit of %d terms; name fewer interactions", MaxTerms)
+func refuseSize() {
+	refuse("it expands to more than the limit of %d terms; name fewer interactions", MaxTerms)
+}
 
-func (e *expander) spend(work int) error {
-	if e.work += work; e.work > 100*MaxTerms {
-		return errTooManyTerms
+func (e *expander) spend(work int) {
+	e.work += work
+	if e.work > 100*MaxTerms {
+		refuseSize()
 	}
-	return nil
 }
 
 // expand returns the terms of n. Adding is false on the right of a minus, where 1 removes the intercept.
-func (e *expander) expand(n *node, adding bool) (s termSet, err error) {
+func (e *expander) expand(n *node, adding bool) (s termSet) {
 	switch {
 	case n.kind == number && (n.text == "0" || n.text == "1"):
 		e.Intercept = adding == (n.text == "1")
@@ -57,106 +58,92 @@ func (e *expander) expand(n *node, adding bool) (s termSet, err error) {
 		for _, column := range e.dot {
 			s.add([]int{e.intern(column, e.Plain(column))})
 		}
-		return s, e.spend(len(e.dot))
+		e.spend(len(e.dot))
+	case n.kind == name:
+		v := e.variable(n)
+		s.add([]int{e.intern(v.Label, v)})
 	case n.kind == call && n.text == "offset":
-		return s, e.addOffset(n)
-	case n.kind == name || n.kind == call:
-		v, err := e.variable(n)
-		if n.kind == call { // Apart from a column that is called "log(x)".
-			s.add([]int{e.intern("\x00"+v.Label, v)})
-		} else {
-			s.add([]int{e.intern(v.Label, v)})
-		}
-		return s, err
+		e.addOffset(n)
+	case n.kind == call:
+		v := e.variable(n)
+		s.add([]int{e.intern("\x00"+v.Label, v)}) // Apart from a column that is called "log(x)".
 	case len(n.args) == 1 && n.is("-"):
-		_, err = e.expand(n.args[0], !adding)
+		e.expand(n.args[0], !adding)
 	case len(n.args) == 1:
 		return e.expand(n.args[0], adding)
 	case len(n.args) == 2:
-		if s, err = e.combine(n, adding); len(s.list) > max(MaxTerms, 2*len(e.dot)) {
-			err = errTooManyTerms
-		}
+		s = e.combine(n, adding)
 	default:
-		err = fmt.Errorf("%s is not a term; put backticks around a column's name, and I() around arithmetic", n)
+		refuse("%s is not a term; put backticks around a column's name, and I() around arithmetic", n)
 	}
-	return s, err
+	if len(s.list) > max(MaxTerms, 2*len(e.dot)) {
+		refuseSize()
+	}
+	return s
 }
 
-func (e *expander) combine(n *node, adding bool) (termSet, error) {
-	left, err := e.expand(n.args[0], adding)
-	if err != nil {
-		return left, err
-	}
+func (e *expander) combine(n *node, adding bool) termSet {
+	left := e.expand(n.args[0], adding)
 	if n.is("^") {
 		return e.power(left, n.args[1])
 	}
-	right, err := e.expand(n.args[1], adding != n.is("-"))
-	if err != nil {
-		return left, err
-	}
+	right := e.expand(n.args[1], adding != n.is("-"))
 	switch n.text {
 	case "+":
 		left.add(right.list...)
-		return left, nil
 	case "-":
 		left.list = slices.DeleteFunc(left.list, func(t []int) bool { return right.has[key(t)] })
 		for k := range right.has {
 			delete(left.has, k)
 		}
-		return left, e.spend(len(left.list))
+		e.spend(len(left.list))
 	case ":":
 		return e.cross(left.list, right.list)
 	case "%in%":
 		return e.cross(left.list, [][]int{union(right.list...)})
-	case "*", "/":
-		outer := left.list
-		if n.is("/") {
-			outer = [][]int{union(left.list...)}
-		} else {
-			left.add(right.list...)
-		}
-		crossed, err := e.cross(outer, right.list)
-		left.add(crossed.list...)
-		return left, err
+	case "*":
+		left.add(slices.Concat(right.list, e.cross(left.list, right.list).list)...)
+	case "/":
+		left.add(e.cross([][]int{union(left.list...)}, right.list).list...)
+	default:
+		refuse("%s does not join terms; put I() around arithmetic", n.text)
 	}
-	return left, fmt.Errorf("%s does not join terms; put I() around arithmetic", n.text)
+	return left
 }
 
-func (e *expander) cross(left, right [][]int) (s termSet, err error) {
+func (e *expander) cross(left, right [][]int) (s termSet) {
 	for _, a := range left {
 		for _, b := range right {
-			if s.add(union(a, b)); len(s.list) > MaxTerms {
-				return s, errTooManyTerms
+			s.add(union(a, b))
+			if len(s.list) > MaxTerms {
+				refuseSize()
 			}
-			if err := e.spend(len(a) + len(b)); err != nil {
-				return s, err
-			}
+			e.spend(len(a) + len(b))
 		}
 	}
-	return s, nil
+	return s
 }
 
-func (e *expander) power(base termSet, exponent *node) (s termSet, err error) {
+func (e *expander) power(base termSet, exponent *node) termSet {
 	times, err := strconv.Atoi(exponent.String())
 	if err != nil || times < 1 {
-		return s, fmt.Errorf("^ takes a whole number from 1, not %s; for a power of a column write I(x^%s)", exponent, exponent)
+		refuse("^ takes a whole number from 1, not %s; for a power of a column write I(x^%s)", exponent, exponent)
 	}
-	s = base
-	for i := 1; i < min(times, len(base.list)) && err == nil; i++ {
-		s, err = e.cross(base.list, s.list)
+	s := base
+	for range min(times, len(base.list)) - 1 {
+		s = e.cross(base.list, s.list)
 	}
-	return s, err
+	return s
 }
 
-func (e *expander) addOffset(n *node) error {
+func (e *expander) addOffset(n *node) {
 	if len(n.args) != 1 {
-		return fmt.Errorf("%s should have one argument", n)
+		refuse("%s should have one argument", n)
 	}
-	value, err := e.expression(n.args[0], 0)
-	if !slices.ContainsFunc(e.Offsets, func(v Variable) bool { return v.Label == n.String() }) {
-		e.Offsets = append(e.Offsets, Variable{Label: n.String(), Value: value})
+	offset := Variable{Label: n.String(), Value: e.expression(n.args[0], 0)}
+	if !slices.ContainsFunc(e.Offsets, func(v Variable) bool { return v.Label == offset.Label }) {
+		e.Offsets = append(e.Offsets, offset)
 	}
-	return err
 }
 
 func union(terms ...[]int) []int {

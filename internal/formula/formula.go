@@ -2,9 +2,10 @@
 package formula
 
 import (
-	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/gomlx/gomlx/support/exceptions"
 
 	"github.com/glmx/glmx/model/term"
 )
@@ -71,59 +72,51 @@ func Additive(target string, features []string) *Formula {
 	return f
 }
 
+// A refusal unwinds the recursive descent to [Parse], which returns it as an error.
+type refusal string
+
+func refuse(format string, args ...any) { panic(refusal(fmt.Sprintf(format, args...))) }
+
 // Parse reads a formula. A dot in it stands for those of others that are not in the response.
 // Spelt gives the one spelling of a column's name.
 func Parse(source string, others []string, spelt func(name string) string) (*Formula, error) {
 	f := newFormula()
 	f.spelt = spelt
-	if err := f.read(source, others); err != nil {
-		return nil, fmt.Errorf("the formula cannot be read: %w", err)
+	if reason := exceptions.TryCatch[refusal](func() { f.read(parse(source), others) }); reason != "" {
+		return nil, fmt.Errorf("the formula cannot be read: %s", reason)
 	}
 	return f, nil
 }
 
-func (f *Formula) read(source string, others []string) error {
-	tree, err := parse(source)
-	if err != nil {
-		return err
-	}
+func (f *Formula) read(tree *node, others []string) {
 	if !tree.is("~") {
-		return errors.New("it needs a response, a ~ and the predictors, as in y ~ a + b")
+		refuse("it needs a response, a ~ and the predictors, as in y ~ a + b")
 	}
-	if err := f.readResponse(tree.args[0]); err != nil {
-		return err
-	}
+	f.readResponse(tree.args[0])
 	e := expander{Formula: f, dot: slices.DeleteFunc(slices.Clone(others), func(name string) bool {
 		return slices.Contains(f.Columns, name)
 	})}
-	terms, err := e.expand(tree.args[1], true)
-	if err != nil {
-		return err
-	}
-	f.Terms = terms.list
+	f.Terms = e.expand(tree.args[1], true).list
 	slices.SortStableFunc(f.Terms, func(a, b []int) int { return len(a) - len(b) })
 	response, isTerm := f.variableAt[f.Response.Label]
 	if isTerm && slices.ContainsFunc(f.Terms, func(t []int) bool { return slices.Contains(t, response) }) {
-		return fmt.Errorf("the response %q is also among the predictors; remove it", f.Response.Label)
+		refuse("the response %q is also among the predictors; remove it", f.Response.Label)
 	}
-	return nil
 }
 
-func (f *Formula) readResponse(n *node) (err error) {
-	if n.kind != call || n.text != "cbind" {
-		if f.Response, err = f.variable(n); err == nil && f.Response.Basis != NoBasis {
-			return errors.New("the response must be one column")
-		}
-		return err
+func (f *Formula) readResponse(n *node) {
+	switch {
+	case n.kind != call || n.text != "cbind":
+		f.Response = f.variable(n)
+	case len(n.args) == 2:
+		f.Trials = new(f.expression(&node{kind: operator, text: "+", args: n.args}, 0))
+		f.Response = Variable{Label: n.String(), Value: f.Trials.Args[0]}
+	default:
+		refuse("cbind takes the successes and the failures")
 	}
-	if len(n.args) != 2 {
-		return errors.New("cbind takes the successes and the failures")
+	if f.Response.Basis != NoBasis {
+		refuse("the response must be one column")
 	}
-	trials, err := f.expression(&node{kind: operator, text: "+", args: n.args}, 0)
-	if err == nil {
-		f.Response, f.Trials = Variable{Label: n.String(), Value: trials.Args[0]}, &trials
-	}
-	return err
 }
 
 // Plain returns the variable that is the named column.

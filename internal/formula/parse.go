@@ -1,7 +1,6 @@
 package formula
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -45,11 +44,17 @@ var precedence = map[string]int{
 
 const signPrecedence = 7
 
-var (
-	numberToken   = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`)
-	nameToken     = regexp.MustCompile(`^[\pL._][\pL\pM\pN._]*`)
-	operatorToken = regexp.MustCompile(`^(?:%in%|[<>=!]=|[-+*/:^~<>=(),])`)
-)
+var quotes = map[string]kind{"`": name, `"`: text, "'": text}
+
+// tokens are tried in order, so that .5 is a number and not a name.
+var tokens = []struct {
+	kind    kind
+	pattern *regexp.Regexp
+}{
+	{number, regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`)},
+	{name, regexp.MustCompile(`^[\pL._][\pL\pM\pN._]*`)},
+	{operator, regexp.MustCompile(`^(?:%in%|[<>=!]=|[-+*/:^~<>=(),])`)},
+}
 
 type parser struct {
 	source string
@@ -58,137 +63,114 @@ type parser struct {
 	depth  int
 }
 
-func parse(source string) (*node, error) {
+func parse(source string) *node {
 	if len(source) > MaxLength {
-		return nil, fmt.Errorf("it is longer than the limit of %d bytes; use . for all the other columns", MaxLength)
+		refuse("it is longer than the limit of %d bytes; use . for all the other columns", MaxLength)
 	}
 	p := &parser{source: source}
-	if err := p.advance(); err != nil {
-		return nil, err
+	p.advance()
+	tree := p.expression(1)
+	if p.token.kind != end {
+		p.unexpected("an operator; put backticks around a name with spaces")
 	}
-	tree, err := p.expression(1)
-	if err == nil && p.token.kind != end {
-		err = p.unexpected("an operator; put backticks around a name with spaces")
-	}
-	return tree, err
+	return tree
 }
 
-func (p *parser) unexpected(want string) error {
+func (p *parser) unexpected(want string) {
 	if p.token.kind == end {
-		return fmt.Errorf("it ends where it needs %s", want)
+		refuse("it ends where it needs %s", want)
 	}
-	return fmt.Errorf("%s at character %d should be %s", words.Quote(p.token.text), utf8.RuneCountInString(p.source[:p.token.at])+1, want)
+	refuse("%s at character %d should be %s", words.Quote(p.token.text), utf8.RuneCountInString(p.source[:p.token.at])+1, want)
 }
 
-func (p *parser) advance() error {
+func (p *parser) advance() {
 	rest := strings.TrimLeftFunc(p.source[p.at:], unicode.IsSpace)
 	p.at = len(p.source) - len(rest)
 	p.token = &node{at: p.at}
 	if rest == "" {
-		return nil
+		return
 	}
-	if quote := rest[:1]; strings.Contains("`\"'", quote) {
-		inside, _, closed := strings.Cut(rest[1:], quote)
-		if p.token.kind, p.token.text = text, inside; quote == "`" {
-			p.token.kind = name
-		}
+	if kind, quoted := quotes[rest[:1]]; quoted {
+		inside, _, closed := strings.Cut(rest[1:], rest[:1])
 		if !closed {
-			return fmt.Errorf("the %s before %s is never closed", quote, words.Quote(inside))
+			refuse("the %s before %s is never closed", rest[:1], words.Quote(inside))
 		}
+		p.token.kind, p.token.text = kind, inside
 		p.at += len(inside) + 2
-		return nil
+		return
 	}
-	for _, t := range []struct {
-		kind    kind
-		pattern *regexp.Regexp
-	}{{number, numberToken}, {name, nameToken}, {operator, operatorToken}} {
+	for _, t := range tokens {
 		if match := t.pattern.FindString(rest); match != "" {
 			p.token.kind, p.token.text = t.kind, match
 			p.at += len(match)
-			return nil
+			return
 		}
 	}
 	first, _ := utf8.DecodeRuneInString(rest)
 	p.token.kind, p.token.text = operator, string(first)
-	return p.unexpected("inside backticks, if it is part of a name")
+	p.unexpected("inside backticks, if it is part of a name")
 }
 
 func (n *node) is(symbol string) bool { return n.kind == operator && n.text == symbol }
 
-func (p *parser) expression(least int) (*node, error) {
-	if p.depth++; p.depth > MaxDepth {
-		return nil, fmt.Errorf("it nests deeper than the limit of %d", MaxDepth)
+func (p *parser) expression(least int) *node {
+	p.depth++
+	if p.depth > MaxDepth {
+		refuse("it nests deeper than the limit of %d", MaxDepth)
 	}
-	defer func() { p.depth-- }()
-	left, err := p.operand()
-	for err == nil && p.token.kind == operator && precedence[p.token.text] >= least {
+	left := p.operand()
+	for p.token.kind == operator && precedence[p.token.text] >= least {
 		op, next := p.token, precedence[p.token.text]+1
 		if op.is("^") {
 			next--
 		}
-		var right *node
-		if err = p.advance(); err == nil {
-			right, err = p.expression(next)
-		}
-		op.args, left = []*node{left, right}, op
+		p.advance()
+		op.args = []*node{left, p.expression(next)}
+		left = op
 	}
-	return left, err
+	p.depth--
+	return left
 }
 
-func (p *parser) operand() (*node, error) {
+func (p *parser) operand() *node {
 	n := p.token
 	if n.kind == end || n.kind == operator && !n.is("(") && !n.is("-") && !n.is("+") {
-		return nil, p.unexpected("a column, a number or a bracket")
+		p.unexpected("a column, a number or a bracket")
 	}
-	if err := p.advance(); err != nil {
-		return nil, err
-	}
+	p.advance()
 	switch {
 	case n.is("("):
-		inner, err := p.expression(2)
-		if n.args = []*node{inner}; err != nil {
-			return nil, err
-		}
-		return n, p.close()
+		n.args = []*node{p.expression(2)}
+		p.close()
 	case n.kind == operator:
-		inner, err := p.expression(signPrecedence)
-		n.args = []*node{inner}
-		return n, err
+		n.args = []*node{p.expression(signPrecedence)}
 	case n.kind == name && p.token.is("("):
 		n.kind = call
-		return n, p.arguments(n)
+		for n.args == nil || p.token.is(",") {
+			p.advance()
+			n.args = append(n.args, p.argument())
+		}
+		p.close()
 	}
-	return n, nil
+	return n
 }
 
-func (p *parser) arguments(n *node) error {
-	for first := true; first || p.token.is(","); first = false {
-		if err := p.advance(); err != nil {
-			return err
-		}
-		arg, err := p.expression(2)
-		if err == nil && arg.kind == name && p.token.is("=") {
-			label := arg.text
-			if err = p.advance(); err != nil {
-				return err
-			}
-			if arg, err = p.expression(2); err == nil {
-				arg.named = label
-			}
-		}
-		if err != nil {
-			return err
-		}
-		n.args = append(n.args, arg)
+func (p *parser) argument() *node {
+	first := p.expression(2)
+	if first.kind != name || !p.token.is("=") {
+		return first
 	}
-	return p.close()
+	p.advance()
+	value := p.expression(2)
+	value.named = first.text
+	return value
 }
 
-func (p *parser) close() error {
+func (p *parser) close() {
 	if !p.token.is(")") {
-		return p.unexpected("a closing bracket")
+		p.unexpected("a closing bracket")
 	}
-	return p.advance()
+	p.advance()
 }
 
 // String spells the tree as R does in the names of coefficients.
