@@ -17,19 +17,19 @@ import (
 	"github.com/glmx/glmx/internal/words"
 )
 
-// download fills a wheel from the package index, and checks it against its pin.
-func download(ctx context.Context, wheel *partialWheel, options Options) error {
+// download fills the wheel from the package index, and checks it against its pin.
+func (w *wheelFile) download(ctx context.Context) error {
 	index, err := configuredIndex()
 	if err != nil {
 		return err
 	}
-	t := transfer{wheel: wheel, index: index}
-	err = options.retry(ctx, func() (err error) {
-		t.address, err = index.find(ctx, wheel.File)
+	t := transfer{wheelFile: w, index: index}
+	err = w.options.retry(ctx, func() (err error) {
+		t.address, err = index.find(ctx, w.File)
 		return err
 	})
 	if err == nil {
-		err = options.retry(ctx, func() error { return t.try(ctx) })
+		err = w.options.retry(ctx, func() error { return t.try(ctx) })
 	}
 	if _, local := errors.AsType[*fs.PathError](err); err == nil || local {
 		return err
@@ -39,7 +39,7 @@ func download(ctx context.Context, wheel *partialWheel, options Options) error {
 
 // A transfer is the download of one wheel, over as many requests as it takes.
 type transfer struct {
-	wheel    *partialWheel
+	*wheelFile
 	index    index
 	address  *url.URL
 	noRanges bool  // The server has answered one wrongly.
@@ -49,29 +49,30 @@ type transfer struct {
 // try asks for what is missing. It sends no If-Range, since the pin catches a file that has changed.
 func (t *transfer) try(ctx context.Context) error {
 	header := http.Header{"Accept-Encoding": {"identity"}} // A range counts encoded bytes.
-	ranged := t.wheel.held > 0 && !t.noRanges
+	ranged := t.held > 0 && !t.noRanges
 	if ranged {
-		header.Set("Range", fmt.Sprintf("bytes=%d-", t.wheel.held))
+		header.Set("Range", fmt.Sprintf("bytes=%d-", t.held))
 	}
-	response, err := t.index.get(ctx, t.address, header)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
+	return t.index.get(ctx, t.address, header, func(response *http.Response) error { return t.take(ctx, response, ranged) })
+}
+
+// take adds a response to the wheel, and checks the wheel once it is whole.
+func (t *transfer) take(ctx context.Context, response *http.Response, ranged bool) error {
 	switch code := response.StatusCode; {
 	case code == http.StatusOK:
-		if err := t.wheel.startOver(); err != nil {
+		t.hold(0)
+		if err := t.file.Truncate(0); err != nil {
 			return err
 		}
 	case !ranged || code != http.StatusPartialContent && code != http.StatusRequestedRangeNotSatisfiable:
 		return refusal(response)
-	case encoding(response) != "" || !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.wheel.held)):
+	case encoding(response) != "" || !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.held)):
 		return t.distrustRanges(errors.New("the server did not send the part that was asked for"))
 	}
 	if err := t.receive(ctx, response); err != nil {
 		return err
 	}
-	err = verify(ctx, t.wheel.file, t.wheel.Wheel)
+	err := t.verify(ctx)
 	if err != nil && response.StatusCode == http.StatusPartialContent {
 		return t.distrustRanges(err)
 	}
@@ -89,19 +90,18 @@ func (t *transfer) receive(ctx context.Context, response *http.Response) error {
 	if errors.Is(err, errEncoding) {
 		return err
 	} else if err == nil {
-		err = t.wheel.extend(ctx, body)
+		err = t.extend(ctx, body)
 	}
 	if _, local := errors.AsType[*fs.PathError](err); local {
 		return err
 	}
-	held, size := t.wheel.held, t.wheel.Size
 	allThereIs := err == nil && response.StatusCode == http.StatusOK && response.ContentLength >= 0
-	if held >= size || allThereIs {
+	if t.held >= t.Size || allThereIs {
 		return nil
 	}
-	cut := &transientError{error: fmt.Errorf("the download stopped after %d of %d bytes (%w)", held, size, cmp.Or(err, io.ErrUnexpectedEOF))}
-	if held > t.furthest+size/100 { // Less would let a trickle go on without bound.
-		t.furthest, cut.headway = held, true
+	cut := &transientError{error: fmt.Errorf("the download stopped after %d of %d bytes (%w)", t.held, t.Size, cmp.Or(err, io.ErrUnexpectedEOF))}
+	if t.held > t.furthest+t.Size/100 { // Less would let a trickle go on without bound.
+		t.furthest, cut.headway = t.held, true
 	}
 	return cut
 }

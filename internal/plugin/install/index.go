@@ -1,17 +1,24 @@
 package install
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"net/url"
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 
 	"github.com/glmx/glmx/internal/words"
 )
@@ -34,14 +41,22 @@ func configuredIndex() (index, error) {
 // find returns the address of a wheel. A yanked one will do, since it is pinned.
 func (x index) find(ctx context.Context, wheel string) (*url.URL, error) {
 	project, _ := splitWheelName(wheel)
-	page, err := x.readPage(ctx, project)
+	var page projectPage
+	err := x.get(ctx, x.address.JoinPath(project+"/"), http.Header{"Accept": {pageTypes}}, func(response *http.Response) error {
+		if response.StatusCode != http.StatusOK {
+			return refusal(response)
+		} else if err := page.read(response); err != nil {
+			return fmt.Errorf("cannot read the package index at %s (%w)", x.address.Host, err)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	if major, _, _ := strings.Cut(page.version, "."); major != "" && major != "1" {
-		return nil, fmt.Errorf("the package index at %s has version %s of the API, and glmx reads version 1", x.address.Host, words.Quote(page.version))
+	if major, _, _ := strings.Cut(page.Meta.Version, "."); major != "" && major != "1" {
+		return nil, fmt.Errorf("the package index at %s has version %s of the API, and glmx reads version 1", x.address.Host, words.Quote(page.Meta.Version))
 	}
-	for _, link := range page.links {
+	for _, link := range page.Links {
 		address, err := resolve(page.base, link.URL)
 		if err == nil && link.URL != "" && (sameWheel(link.Filename, wheel) || sameWheel(path.Base(address.Path), wheel)) {
 			if !isWeb(address) {
@@ -51,35 +66,6 @@ func (x index) find(ctx context.Context, wheel string) (*url.URL, error) {
 		}
 	}
 	return nil, fmt.Errorf("the package index at %s does not list it", x.address.Host)
-}
-
-func (x index) readPage(ctx context.Context, project string) (projectPage, error) {
-	const (
-		accept  = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1, */*;q=0.01"
-		longest = 32 << 20
-	)
-	response, err := x.get(ctx, x.address.JoinPath(project+"/"), http.Header{"Accept": {accept}})
-	if err != nil {
-		return projectPage{}, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return projectPage{}, refusal(response)
-	}
-	var page projectPage
-	text, err := io.ReadAll(io.LimitReader(response.Body, longest+1))
-	switch {
-	case err != nil:
-		err = &transientError{error: err}
-	case len(text) > longest:
-		err = fmt.Errorf("its page is longer than %s", words.Bytes(longest))
-	default:
-		page, err = parsePage(text, response.Header.Get("Content-Type"), response.Request.URL)
-	}
-	if err != nil {
-		return page, fmt.Errorf("cannot read the package index at %s (%w)", x.address.Host, err)
-	}
-	return page, nil
 }
 
 var separators = regexp.MustCompile(`[-_.]+`)
@@ -94,4 +80,88 @@ func sameWheel(a, b string) bool {
 	projectA, restA := splitWheelName(a)
 	projectB, restB := splitWheelName(b)
 	return projectA == projectB && restA == restB
+}
+
+const (
+	pageTypes   = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1, */*;q=0.01"
+	longestPage = 32 << 20
+)
+
+// A projectPage is an index's list of one project's files, laid out as its JSON is.
+type projectPage struct {
+	Meta struct {
+		Version string `json:"api-version"` // Empty means 1.0.
+	} `json:"meta"`
+	Links []link   `json:"files"`
+	base  *url.URL // What the links are relative to.
+}
+
+type link struct {
+	Filename string `json:"filename"`
+	URL      string `json:"url"`
+}
+
+// read also looks at the text to tell its form, since a static file server labels a page by its file's name.
+func (p *projectPage) read(response *http.Response) error {
+	text, err := io.ReadAll(io.LimitReader(response.Body, longestPage+1))
+	if err != nil {
+		return &transientError{error: err}
+	} else if len(text) > longestPage {
+		return fmt.Errorf("its page is longer than %s", words.Bytes(longestPage))
+	}
+	p.base = response.Request.URL
+	text = bytes.TrimLeft(text, "\ufeff \t\r\n")
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	if strings.HasSuffix(mediaType, "json") || bytes.HasPrefix(text, []byte("{")) {
+		return json.Unmarshal(text, p)
+	}
+	return p.readHTML(text)
+}
+
+func (p *projectPage) readHTML(text []byte) error {
+	document, err := html.ParseWithOptions(bytes.NewReader(text), html.ParseOptionEnableScripting(false))
+	if err != nil {
+		return err
+	}
+	sawBase := false // Only the first counts.
+	for node := range document.Descendants() {
+		href, hasHref := attribute(node, "href")
+		switch name, _ := attribute(node, "name"); {
+		case node.DataAtom == atom.A && hasHref:
+			p.Links = append(p.Links, link{Filename: textOf(node), URL: href})
+		case node.DataAtom == atom.Base && hasHref && !sawBase:
+			sawBase = true
+			if base, err := resolve(p.base, href); err == nil {
+				p.base = base
+			}
+		case node.DataAtom == atom.Meta && name == "pypi:repository-version":
+			p.Meta.Version, _ = attribute(node, "content")
+		}
+	}
+	return nil
+}
+
+func attribute(node *html.Node, key string) (string, bool) {
+	i := slices.IndexFunc(node.Attr, func(a html.Attribute) bool { return a.Key == key })
+	if i < 0 {
+		return "", false
+	}
+	return node.Attr[i].Val, true
+}
+
+func textOf(element *html.Node) string {
+	var text strings.Builder
+	for node := range element.Descendants() {
+		if node.Type == html.TextNode {
+			text.WriteString(node.Data)
+		}
+	}
+	return text.String()
+}
+
+var whiteSpace = strings.NewReplacer("\t", "", "\n", "", "\r", "", " ", "%20")
+
+// resolve follows a link, and treats its white space as a browser does.
+func resolve(base *url.URL, reference string) (*url.URL, error) {
+	return base.Parse(whiteSpace.Replace(strings.TrimSpace(reference)))
 }

@@ -69,22 +69,24 @@ func Run(ctx context.Context, release plugin.Release, options Options) (err erro
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	wheels := wheelStore{options: options, scratch: scratch, installDir: dir}
 	defer func() {
 		if err == nil || Intact(release) { // Another install may have succeeded meanwhile.
-			wheels.discard(release.Wheels)
+			for _, wheel := range release.Wheels {
+				_ = os.Remove(keptPath(dir, wheel)) // Another may have been first.
+			}
 		}
 	}()
-	staged, manifest := filepath.Join(scratch, "new"), map[string]uint32{}
+	staged, manifest, inHand := filepath.Join(scratch, "new"), map[string]uint32{}, int64(0)
 	for _, wheel := range release.Wheels {
-		file, err := wheels.open(ctx, wheel)
-		if err != nil {
+		w := &wheelFile{Wheel: wheel, options: options, before: inHand}
+		if err := w.open(ctx, keptPath(dir, wheel), scratch); err != nil {
+			_ = w.file.Close() // It may not have been opened.
 			return fmt.Errorf("%s: %w", wheel.File, err)
 		}
-		err = unpack(ctx, staged, io.NewSectionReader(file, 0, wheel.Size), manifest)
-		if err := errors.Join(err, file.Close()); err != nil {
+		if err := errors.Join(w.unpack(ctx, staged, manifest), w.file.Close()); err != nil {
 			return fmt.Errorf("unpacking %s: %w", wheel.File, err)
 		}
+		inHand += wheel.Size
 	}
 	text, err := json.Marshal(manifest)
 	if err != nil {
@@ -103,8 +105,8 @@ func Run(ctx context.Context, release plugin.Release, options Options) (err erro
 	return nil
 }
 
-func unpack(ctx context.Context, dir string, wheel *io.SectionReader, manifest map[string]uint32) error {
-	archive, err := zip.NewReader(wheel, wheel.Size())
+func (w *wheelFile) unpack(ctx context.Context, dir string, manifest map[string]uint32) error {
+	archive, err := zip.NewReader(w.file, w.Size)
 	if err != nil {
 		return err
 	}

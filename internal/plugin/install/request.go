@@ -17,19 +17,33 @@ import (
 // patience is how long a server may send nothing. A mirror may fetch a whole wheel before it answers.
 var patience = 3 * time.Minute
 
-// get makes one request, and follows its redirects. A failure that may pass is a [*transientError].
-func (x index) get(ctx context.Context, address *url.URL, header http.Header) (*http.Response, error) {
+// get makes one request, follows its redirects, and has use read the response. A failure that may
+// pass is a [*transientError].
+func (x index) get(ctx context.Context, address *url.URL, header http.Header, use func(*http.Response) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	body := &watchedBody{cancel: cancel, stall: time.AfterFunc(patience, func() { cancel(errors.New("the server stopped sending")) })}
+	defer cancel(nil)
+	stall := time.AfterFunc(patience, func() { cancel(errors.New("the server stopped sending")) })
+	defer stall.Stop()
 	request := (&http.Request{Method: http.MethodGet, URL: address, Header: header}).WithContext(ctx)
 	response, err := (&http.Client{Transport: logins{address, x.address}}).Do(request)
 	if err != nil {
-		body.release()
 		// The outer error quotes the address, which can hold a token.
-		return nil, fmt.Errorf("cannot reach %s (%w)", address.Host, errors.Unwrap(err))
+		return fmt.Errorf("cannot reach %s (%w)", address.Host, errors.Unwrap(err))
 	}
-	body.source, response.Body = response.Body, body
-	return response, nil
+	defer response.Body.Close()
+	response.Body = watchedBody{response.Body, stall}
+	return use(response)
+}
+
+// A watchedBody puts off its request's end for as long as bytes arrive.
+type watchedBody struct {
+	io.ReadCloser
+	stall *time.Timer
+}
+
+func (w watchedBody) Read(p []byte) (int, error) {
+	w.stall.Reset(patience)
+	return w.ReadCloser.Read(p)
 }
 
 // refusal describes a response that is not the one asked for.
@@ -93,26 +107,4 @@ func isWeb(address *url.URL) bool { return defaultPorts[address.Scheme] != "" &&
 // origin is the scheme, host and port, in one spelling.
 func origin(address *url.URL) string {
 	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), cmp.Or(address.Port(), defaultPorts[address.Scheme]))
-}
-
-// A watchedBody ends its request if no bytes arrive for too long.
-type watchedBody struct {
-	source io.ReadCloser
-	stall  *time.Timer
-	cancel context.CancelCauseFunc
-}
-
-func (w *watchedBody) Read(p []byte) (int, error) {
-	w.stall.Reset(patience)
-	return w.source.Read(p)
-}
-
-func (w *watchedBody) Close() error {
-	defer w.release()
-	return w.source.Close()
-}
-
-func (w *watchedBody) release() {
-	w.stall.Stop()
-	w.cancel(nil)
 }
