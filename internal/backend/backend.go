@@ -29,11 +29,13 @@ type Backend struct {
 
 	devices   int
 	engine    func() (compute.Backend, error)
-	programs  programCache
 	isStandIn bool
 	card      Card          // Known once a GPU has started.
 	room      atomic.Int64  // What is left of its memory for arrays.
 	uploads   chan struct{} // Bounds the transfers in flight, each of which pins host memory.
+
+	programsMu sync.Mutex
+	programs   []*Program // The one last asked for comes first.
 }
 
 var (
@@ -65,6 +67,15 @@ func Open(kind string) (*Backend, error) {
 	}
 	started[kind] = b
 	return b, nil
+}
+
+// Start is [Open], and then waits until the backend has started.
+func Start(kind string) (*Backend, error) {
+	b, err := Open(kind)
+	if err != nil {
+		return nil, err
+	}
+	return b, b.Ready()
 }
 
 // Ready waits until the backend has started.

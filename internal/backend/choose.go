@@ -38,10 +38,7 @@ func chooseGPU(job cost.Job) (*Backend, error) {
 	if isWorthStarting := !job.Streams && (isStandIn || H100.repays(job) && mayHaveGPU(job)); !isWorthStarting {
 		return nil, nil
 	}
-	b, err := Open(CUDA)
-	if err == nil {
-		err = b.Ready()
-	}
+	b, err := Start(CUDA)
 	if err != nil || !isStandIn && !b.card.repays(job) {
 		return nil, err
 	}
@@ -60,10 +57,7 @@ func mayHaveGPU(job cost.Job) bool {
 // ChooseCPU picks XLA's CPU backend or Go's.
 func ChooseCPU(job cost.Job) (choice Choice, err error) {
 	if job.OnXLA() < job.OnGo() {
-		if choice.Backend, err = Open(CPU); err == nil {
-			err = choice.Ready()
-		}
-		if err == nil {
+		if choice.Backend, err = Start(CPU); err == nil {
 			return choice, nil
 		}
 		choice.Advice = "XLA would run this job faster, but " + err.Error()

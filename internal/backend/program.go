@@ -1,9 +1,14 @@
 package backend
 
 import (
+	"fmt"
+	"math"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/shapes"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/gomlx/core/graph"
@@ -16,53 +21,27 @@ import (
 type Program struct {
 	backend  *Backend
 	compiled func() (*graph.Graph, error)
-	ready    atomic.Bool
-	lastUse  int64
+	key      any
 }
 
 // keptPrograms bounds the cache. The collector frees a program once it is evicted and idle.
 const keptPrograms = 256
 
-type programCache struct {
-	mu    sync.Mutex
-	clock int64
-	byKey map[any]*Program
-}
-
 // Program returns the program cached under key, which must determine all that build does.
 // Build declares the parameters, in the order of Run's inputs, and returns the outputs.
 func (b *Backend) Program(key any, build func(g *graph.Graph) []*graph.Node) *Program {
-	c := &b.programs
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := c.byKey[key]
-	if p == nil {
-		p = &Program{backend: b}
-		p.compiled = sync.OnceValues(func() (*graph.Graph, error) {
-			defer p.ready.Store(true)
-			return b.compile(build)
-		})
-		c.insert(key, p)
+	b.programsMu.Lock()
+	defer b.programsMu.Unlock()
+	at := slices.IndexFunc(b.programs, func(p *Program) bool { return p.key == key })
+	if at < 0 {
+		at = min(len(b.programs), keptPrograms-1)
+		compiled := sync.OnceValues(func() (*graph.Graph, error) { return b.compile(build) })
+		b.programs = append(b.programs[:at], &Program{b, compiled, key})
 	}
-	c.clock++
-	p.lastUse = c.clock
+	p := b.programs[at]
+	copy(b.programs[1:], b.programs[:at])
+	b.programs[0] = p
 	return p
-}
-
-func (c *programCache) insert(key any, p *Program) {
-	if c.byKey == nil {
-		c.byKey = map[any]*Program{}
-	}
-	if len(c.byKey) >= keptPrograms {
-		var oldest any
-		for k, other := range c.byKey {
-			if oldest == nil || other.lastUse < c.byKey[oldest].lastUse {
-				oldest = k
-			}
-		}
-		delete(c.byKey, oldest)
-	}
-	c.byKey[key] = p
 }
 
 func (b *Backend) compile(build func(*graph.Graph) []*graph.Node) (*graph.Graph, error) {
@@ -76,9 +55,7 @@ func (b *Backend) compile(build func(*graph.Graph) []*graph.Node) (*graph.Graph,
 
 // Precompile starts compiling in the background.
 func (p *Program) Precompile() {
-	if !p.ready.Load() {
-		go p.compiled() //nolint:errcheck // Wait and Run report it.
-	}
+	go p.compiled() //nolint:errcheck // Wait and Run report it.
 }
 
 // Wait compiles the program if need be, and returns how long the caller was held up.
@@ -140,4 +117,32 @@ func (o Output) Free() {
 	if o.tensor != nil {
 		_ = o.tensor.FinalizeAll() // Nothing can be done about a failure to free.
 	}
+}
+
+// Prove compiles and runs a small graph, and checks its answer. A GPU can start and still lack the
+// compiler, the library of functions or the library of products that this takes.
+func (b *Backend) Prove() error {
+	const n, entry = 64, 0.125 // Each entry of the square is then 1.
+	type key struct{}
+	program := b.Program(key{}, func(g *graph.Graph) []*graph.Node {
+		x := graph.Parameter(g, "x", shapes.Make(dtypes.Float64, n, n))
+		return []*graph.Node{graph.ReduceAllMean(graph.Exp(graph.Einsum("ik,kj->ij", x, x)))}
+	})
+	x, err := ArrayOf(b, 0, slices.Repeat([]float64{entry}, n*n), n, n)
+	if err != nil {
+		return err
+	}
+	defer x.Free()
+	outputs, err := program.Run(0, x)
+	if err != nil {
+		return err
+	}
+	defer outputs[0].Free()
+	var got [1]float64
+	if err := outputs[0].Read(got[:]); err != nil {
+		return err
+	} else if !(math.Abs(got[0]-math.E) < 1e-11) {
+		return fmt.Errorf("backend %s computes %v for e", b.Name(), got[0])
+	}
+	return nil
 }

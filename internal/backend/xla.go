@@ -68,16 +68,11 @@ func (b *Backend) startCUDA(path string) error {
 		if err != nil {
 			return nil, Card{}, err
 		}
-		return engine, describeCard(engine), nil
+		// The plugin's memory is a share of the whole, so the driver is asked what other programs have left of it.
+		card, _ := ratedCard()
+		name, limit := askPlugin(engine)
+		card.Name, card.Memory = cmp.Or(name, card.Name), freeOf(cmp.Or(limit, card.Memory))
+		return engine, card, nil
 	})
 	return nil
-}
-
-// describeCard takes the name and the memory from the plugin. That memory is a share of the whole, so
-// the driver is asked what other programs have left of it.
-func describeCard(engine *xla.Backend) Card {
-	card, _ := ratedCard()
-	name, limit := askPlugin(engine)
-	card.Name, card.Memory = cmp.Or(name, card.Name), freeOf(cmp.Or(limit, card.Memory))
-	return card
 }
