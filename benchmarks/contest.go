@@ -4,6 +4,7 @@ package benchmarks
 
 import (
 	"context"
+	"log"
 	"math"
 	"slices"
 	"time"
@@ -71,7 +72,7 @@ func NewContest(ctx context.Context, kind, name string, rows table.Slices) (*Con
 // Available returns the kinds of backend that start on this machine.
 func Available() (kinds []string) {
 	for _, kind := range backend.Kinds {
-		if b, err := backend.Open(kind); err == nil && b.Ready() == nil {
+		if _, err := backend.Start(kind); err == nil {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -116,21 +117,31 @@ type Timing struct {
 }
 
 // Time calls the functions in turn, so that a busy spell on the machine slows them alike.
-func Time(rounds int, functions ...func() ([]float64, error)) ([]Timing, error) {
+func Time(rounds int, functions ...func() []float64) []Timing {
 	timings, spent := make([]Timing, len(functions)), make([][]time.Duration, len(functions))
 	for range rounds + 1 {
 		for i, f := range functions {
 			start := time.Now()
-			result, err := f()
-			if err != nil {
-				return nil, err
-			}
-			timings[i].Result, spent[i] = result, append(spent[i], time.Since(start))
+			timings[i].Result = f()
+			spent[i] = append(spent[i], time.Since(start))
 		}
 	}
 	for i, all := range spent {
 		slices.Sort(all[1:])
 		timings[i].First, timings[i].Median = all[0], all[1+rounds/2]
 	}
-	return timings, nil
+	return timings
+}
+
+// Check ends the command on an error, since a measurement has no use after one.
+func Check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// Must is [Check] for a call that has a result.
+func Must[T any](result T, err error) T {
+	Check(err)
+	return result
 }

@@ -25,15 +25,9 @@ type passCost struct {
 }
 
 // costs measures what package cost estimates. Each shape makes one term of its formula the largest.
-func costs(ctx context.Context) (measurement, error) {
+func costs(ctx context.Context) measurement {
 	start := time.Now()
-	b, err := backend.Open(*kind)
-	if err == nil {
-		err = b.Ready()
-	}
-	if err != nil {
-		return nil, err
-	}
+	b := benchmarks.Must(backend.Start(*kind))
 	result := measurement{"cores": parallel.Cores(), "start": time.Since(start).Seconds()}
 	for _, shape := range []struct {
 		name string
@@ -45,17 +39,15 @@ func costs(ctx context.Context) (measurement, error) {
 		{"product", passCost{Rows: scaled(1e5), Dense: 500, Outputs: 100}},
 		{"indexed", passCost{Rows: scaled(1e6), Dense: numbersBesideFactors, Indexed: len(levelCounts), Outputs: 1}},
 	} {
-		if result[shape.name], err = timePass(ctx, shape.passCost); err != nil {
-			return nil, err
-		}
+		result[shape.name] = timePass(ctx, shape.passCost)
 	}
 	if b.Remote() {
-		result["upload"], err = uploadRate(ctx, b)
+		result["upload"] = uploadRate(ctx, b)
 	}
-	return result, err
+	return result
 }
 
-func timePass(ctx context.Context, c passCost) (passCost, error) {
+func timePass(ctx context.Context, c passCost) passCost {
 	var source table.Source
 	spec := load.Spec{Backend: *kind, InMemory: "this benchmark"}
 	switch {
@@ -72,41 +64,33 @@ func timePass(ctx context.Context, c passCost) (passCost, error) {
 		source, spec.Likelihood = simulate.Spec{Rows: c.Rows, Columns: c.Dense}.Slices(), family.Logistic().Likelihood()
 	}
 	data, err := load.Read(ctx, source, spec)
-	if err != nil {
-		return c, err
-	}
+	benchmarks.Check(err)
 	defer data.Free()
 	c.Outputs = data.Rows.Params.Outputs
 	coef, grad := make([]float64, c.Outputs*data.Rows.X.Columns), make([]float64, c.Outputs*data.Rows.X.Columns)
 	for j := range coef {
 		coef[j] = 0.01 * math.Sin(float64(j))
 	}
-	times, err := benchmarks.Time(5, func() ([]float64, error) {
-		_, err := data.Rows.Eval(ctx, grad, coef)
-		return grad, err
+	times := benchmarks.Time(5, func() []float64 {
+		benchmarks.Must(data.Rows.Eval(ctx, grad, coef))
+		return grad
 	})
-	if err != nil {
-		return c, err
-	}
 	c.First, c.Seconds = times[0].First.Seconds(), times[0].Median.Seconds()
-	return c, nil
+	return c
 }
 
 // uploadRate is in bytes a second, for new blocks that are sent side by side, as a fit sends them.
-func uploadRate(ctx context.Context, b *backend.Backend) (float64, error) {
+func uploadRate(ctx context.Context, b *backend.Backend) float64 {
 	values := make([]float64, min(scaled(3e7), int(b.BlockBytes()/8)))
 	for i := range values {
 		values[i] = float64(i)
 	}
 	blocks := make([]*backend.Array[float64], 8)
 	for i := range blocks {
-		var err error
-		if blocks[i], err = backend.ArrayOf(b, i, values, len(values)); err != nil {
-			return 0, err
-		}
+		blocks[i] = benchmarks.Must(backend.ArrayOf(b, i, values, len(values)))
 		defer blocks[i].Free()
 	}
 	start := time.Now()
-	err := parallel.Each(ctx, b.Workers, len(blocks), func(_, i int) error { return blocks[i].Upload() })
-	return float64(8*len(values)*len(blocks)) / time.Since(start).Seconds(), err
+	benchmarks.Check(parallel.Each(ctx, b.Workers, len(blocks), func(_, i int) error { return blocks[i].Upload() }))
+	return float64(8*len(values)*len(blocks)) / time.Since(start).Seconds()
 }

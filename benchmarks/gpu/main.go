@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -17,6 +16,8 @@ import (
 	"strconv"
 	"time"
 	"unsafe"
+
+	"gonum.org/v1/gonum/floats"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -44,56 +45,43 @@ type measurement map[string]any
 
 func main() {
 	flag.Parse()
-	jobs := map[string]func(context.Context) (measurement, error){
+	jobs := map[string]func(context.Context) measurement{
 		"cold": cold, "warm": warm, "pass": pass, "classes": classes, "levels": levels, "cv": cv, "costs": costs,
 	}
 	job, ok := jobs[flag.Arg(0)]
 	if !ok {
 		log.Fatal("usage: gpu [flags] cold|warm|pass <ROWS, or gpu [flags] classes|levels|cv|costs")
 	}
-	result, err := job(context.Background())
-	if err == nil {
-		err = json.NewEncoder(os.Stdout).Encode(result)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
+	benchmarks.Check(json.NewEncoder(os.Stdout).Encode(job(context.Background())))
 }
 
 // readRows takes float64 rows, each with the response last, from standard input, which must be a file.
-func readRows(ctx context.Context) (rows table.Slices, err error) {
-	info, err := os.Stdin.Stat()
-	if err != nil {
-		return rows, err
-	}
+func readRows(ctx context.Context) (rows table.Slices) {
 	const piece = 1 << 26
 	width := *columns + 1
-	height := int(info.Size()) / 8 / width
+	height := int(benchmarks.Must(os.Stdin.Stat()).Size()) / 8 / width
 	flat := make([]float64, width*min(height, scaled(float64(height))))
 	if len(flat) == 0 {
-		return rows, errors.New("standard input is not a file of rows")
+		log.Fatal("standard input is not a file of rows")
 	}
 	memory.PreferHugePages(flat)
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(&flat[0])), 8*len(flat))
-	err = parallel.Each(ctx, parallel.Cores(), (len(raw)+piece-1)/piece, func(_, i int) error {
+	benchmarks.Check(parallel.Each(ctx, parallel.Cores(), (len(raw)+piece-1)/piece, func(_, i int) error {
 		_, err := io.ReadFull(io.NewSectionReader(os.Stdin, int64(i*piece), piece), raw[i*piece:min(len(raw), (i+1)*piece)])
 		return err
-	})
+	}))
 	for row := range slices.Chunk(flat, width) {
 		rows.X, rows.Y = append(rows.X, row[:*columns]), append(rows.Y, row[*columns])
 	}
-	return rows, err
+	return rows
 }
 
 // timeFit times all that a Go user waits for, in a process that has not yet touched the backend.
-func timeFit(ctx context.Context, source table.Source, config train.Config) (measurement, error) {
+func timeFit(ctx context.Context, source table.Source, config train.Config) measurement {
 	config.Backend, config.Vcov = *kind, "none"
 	start := time.Now()
-	fit, err := train.Fit(ctx, source, config)
-	if err != nil {
-		return nil, err
-	}
-	return describe(fit.Model, time.Since(start)), nil
+	fit := benchmarks.Must(train.Fit(ctx, source, config))
+	return describe(fit.Model, time.Since(start))
 }
 
 func describe(m *model.Model, spent time.Duration) measurement {
@@ -104,61 +92,34 @@ func describe(m *model.Model, spent time.Duration) measurement {
 	}
 }
 
-func cold(ctx context.Context) (measurement, error) {
-	rows, err := readRows(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return timeFit(ctx, rows, train.Config{})
-}
+func cold(ctx context.Context) measurement { return timeFit(ctx, readRows(ctx), train.Config{}) }
 
 // warm times what a fit does once the data is on the device: the test of rank, and the search.
-func warm(ctx context.Context) (measurement, error) {
-	rows, err := readRows(ctx)
-	if err != nil {
-		return nil, err
-	}
+func warm(ctx context.Context) measurement {
+	rows := readRows(ctx)
 	data, err := load.Read(ctx, rows, load.Spec{Likelihood: family.Logistic().Likelihood(), Backend: *kind, InMemory: "this benchmark"})
-	if err != nil {
-		return nil, err
-	}
+	benchmarks.Check(err)
 	meter := data.Rows.Meter
-	times, err := benchmarks.Time(9, func() ([]float64, error) {
+	times := benchmarks.Time(9, func() []float64 {
 		meter.Passes.Store(0)
 		p := optimum.NewProblem(data.Rows, false)
-		aliased, err := p.Aliased(ctx)
-		if err != nil {
-			return nil, err
-		}
-		result, err := p.WithoutColumns(aliased.Columns).Find(ctx, solve.Options{Tol: 1e-8})
+		aliased := benchmarks.Must(p.Aliased(ctx))
+		result := benchmarks.Must(p.WithoutColumns(aliased.Columns).Find(ctx, solve.Options{Tol: 1e-8}))
 		p.X.Unshift(result.Coef)
-		return result.Coef, err
+		return result.Coef
 	})
-	if err != nil {
-		return nil, err
-	}
-	return measurement{"seconds": times[0].Median.Seconds(), "passes": meter.Passes.Load(), "coef": times[0].Result}, nil
+	return measurement{"seconds": times[0].Median.Seconds(), "passes": meter.Passes.Load(), "coef": times[0].Result}
 }
 
-func pass(ctx context.Context) (measurement, error) {
-	rows, err := readRows(ctx)
-	if err != nil {
-		return nil, err
-	}
-	contest, err := benchmarks.NewContest(ctx, *kind, "binomial", rows)
-	if err != nil {
-		return nil, err
-	}
+func pass(ctx context.Context) measurement {
+	contest := benchmarks.Must(benchmarks.NewContest(ctx, *kind, "binomial", readRows(ctx)))
 	coef := slices.Repeat([]float64{0.01}, *columns)
-	times, err := benchmarks.Time(15,
-		func() ([]float64, error) { return contest.Autodiff.Gradient(ctx, coef) },
-		func() ([]float64, error) { return contest.Closed.Gradient(ctx, coef) })
-	if err != nil {
-		return nil, err
-	}
+	times := benchmarks.Time(15,
+		func() []float64 { return benchmarks.Must(contest.Autodiff.Gradient(ctx, coef)) },
+		func() []float64 { return benchmarks.Must(contest.Closed.Gradient(ctx, coef)) })
 	return measurement{
 		"seconds": times[0].Median.Seconds(), "closed": times[1].Median.Seconds(), "difference": benchmarks.Difference(times[0].Result, times[1].Result),
-	}, nil
+	}
 }
 
 // scaled leaves enough rows to meet every class, and most levels twice.
@@ -167,12 +128,12 @@ func scaled(rows float64) int { return max(2000, int(rows**scale)) }
 // narrowed keeps the rows for each coefficient, since with fewer a fit takes many more passes.
 func narrowed(columns float64) int { return max(2, int(columns**scale)) }
 
-func classes(ctx context.Context) (measurement, error) {
+func classes(ctx context.Context) measurement {
 	rows := simulate.Spec{Rows: scaled(1e6), Columns: narrowed(1000), Correlation: 0.8, Family: "multinomial", Classes: 100, Signal: 2}.Slices()
 	return timeFit(ctx, rows, train.Config{Family: family.Multinomial(), Lambda: 1e-5})
 }
 
-func levels(ctx context.Context) (measurement, error) {
+func levels(ctx context.Context) measurement {
 	return timeFit(ctx, withFactors(scaled(1e6)), train.Config{Target: "y", Family: family.Poisson(""), Lambda: 1e-6})
 }
 
@@ -183,14 +144,9 @@ var levelCounts = []float64{5, 10, 20, 50, 100, 300, 500}
 // withFactors draws counts "y" that depend on numbers, and on factors whose levels are ever rarer.
 func withFactors(height int) table.Columns {
 	rows, rng := simulate.Spec{Rows: height, Columns: numbersBesideFactors, Correlation: 0.5}.Slices(), rand.New(rand.NewPCG(1, 2))
-	var source table.Columns
-	eta := make([]float64, len(rows.X))
-	for j := range numbersBesideFactors {
-		series := table.Series{Name: fmt.Sprint("x", j), Numbers: make([]float64, len(eta))}
-		for i, x := range rows.X {
-			series.Numbers[i], eta[i] = x[j], eta[i]+0.08*x[j]
-		}
-		source = append(source, series)
+	source, eta := simulate.ByColumn(rows.X), make([]float64, height)
+	for _, series := range source {
+		floats.AddScaled(eta, 0.08, series.Numbers)
 	}
 	for j, count := range levelCounts {
 		series := table.Series{Name: fmt.Sprint("c", j), Text: make([]string, len(eta))}
@@ -206,12 +162,10 @@ func withFactors(height int) table.Columns {
 	return append(source, table.Series{Name: "y", Numbers: rows.Y})
 }
 
-func cv(ctx context.Context) (measurement, error) {
+func cv(ctx context.Context) measurement {
 	rows := simulate.Spec{Rows: scaled(1e6), Columns: narrowed(500), Correlation: 0.5, Signal: 3, Active: 20}.Slices()
 	start := time.Now()
-	result, err := train.CrossValidate(ctx, rows, train.CVConfig{PathConfig: train.PathConfig{Config: train.Config{Backend: *kind}, MinRatio: 0.001}})
-	if err != nil {
-		return nil, err
-	}
-	return describe(result.Model, time.Since(start)), nil
+	config := train.PathConfig{Config: train.Config{Backend: *kind}, MinRatio: 0.001}
+	result := benchmarks.Must(train.CrossValidate(ctx, rows, train.CVConfig{PathConfig: config}))
+	return describe(result.Model, time.Since(start))
 }

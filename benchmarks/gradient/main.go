@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/glmx/glmx/benchmarks"
@@ -20,40 +19,31 @@ func main() {
 	for _, family := range benchmarks.Families {
 		for _, kind := range benchmarks.Available() {
 			for _, size := range benchmarks.Sizes {
-				if err := compare(context.Background(), family, kind, size); err != nil {
-					log.Fatal(err)
-				}
+				compare(context.Background(), family, kind, size)
 			}
 		}
 	}
 }
 
-func compare(ctx context.Context, family, kind string, size benchmarks.Size) error {
+func compare(ctx context.Context, family, kind string, size benchmarks.Size) {
 	rows, coef := benchmarks.Simulate(family, size)
-	contest, err := benchmarks.NewContest(ctx, kind, family, rows)
-	if err != nil {
-		return err
-	}
+	contest := benchmarks.Must(benchmarks.NewContest(ctx, kind, family, rows))
 	defer contest.Free()
 	for _, q := range []struct {
 		name    string
 		rounds  int
 		compute quantity
 	}{{"gradient", 31, benchmarks.Contender.Gradient}, {"Hessian", 5, benchmarks.Contender.Hessian}} {
-		var calls []func() ([]float64, error)
+		var calls []func() []float64
 		for _, c := range []benchmarks.Contender{contest.Autodiff, contest.Closed, closedform.Loop{Family: family, X: rows.X, Y: rows.Y}} {
-			calls = append(calls, func() ([]float64, error) { return q.compute(c, ctx, coef) })
+			calls = append(calls, func() []float64 { return benchmarks.Must(q.compute(c, ctx, coef)) })
 		}
-		t, err := benchmarks.Time(q.rounds, calls...)
-		if err != nil {
-			return err
-		}
+		t := benchmarks.Time(q.rounds, calls...)
 		fmt.Printf("| %s | %s | %d × %d | %s | %.3g | %.3g | %.3g | %.0e | %.0f | %.0f |\n", family, kind, size.Rows, size.Columns, q.name,
 			ms(t[0].Median), ms(t[1].Median), ms(t[2].Median),
 			max(benchmarks.Difference(t[0].Result, t[1].Result), benchmarks.Difference(t[0].Result, t[2].Result)),
 			max(0, ms(t[0].First-t[0].Median)), max(0, ms(t[1].First-t[1].Median)))
 	}
-	return nil
 }
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -4,14 +4,14 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"log"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/glmx/glmx/benchmarks"
 
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
@@ -42,23 +42,18 @@ type task struct {
 
 func main() {
 	var t task
-	if err := json.NewDecoder(os.Stdin).Decode(&t); err != nil {
-		log.Fatal(err)
-	}
-	work, err := t.prepare(context.Background())
+	benchmarks.Check(json.NewDecoder(os.Stdin).Decode(&t))
+	work := t.prepare(context.Background())
 	var times []float64
-	for start := time.Now(); err == nil && (len(times) == 0 || len(times) < 7 && time.Since(start) < 2*time.Second); {
+	for start := time.Now(); len(times) == 0 || len(times) < 7 && time.Since(start) < 2*time.Second; {
 		began := time.Now()
-		err = work()
+		work()
 		times = append(times, time.Since(began).Seconds())
-	}
-	if err != nil {
-		log.Fatal(err)
 	}
 	fmt.Println(slices.Min(times))
 }
 
-func (t *task) source(ctx context.Context) (table.Source, error) {
+func (t *task) source(ctx context.Context) table.Source {
 	var source table.Source = table.CSV{Path: t.Data}
 	switch filepath.Ext(t.Data) {
 	case ".parquet":
@@ -69,25 +64,19 @@ func (t *task) source(ctx context.Context) (table.Source, error) {
 		source = table.LIBSVM{Path: t.Data}
 	}
 	if t.FromFile {
-		return source, nil
+		return source
 	}
-	reader, err := source.Open(ctx)
-	if err != nil {
-		return nil, err
-	}
+	reader := benchmarks.Must(source.Open(ctx))
 	defer reader.Close()
 	var query table.Query
 	columns := make(table.Columns, len(reader.Header().Columns))
 	for j, column := range reader.Header().Columns {
 		columns[j].Name, query.Columns = column.Name, append(query.Columns, table.Request{Column: j, Text: column.Text})
 	}
-	return columns, reader.Scan(ctx, query, func(chunk *table.Chunk) (func() error, error) {
+	benchmarks.Check(reader.Scan(ctx, query, func(chunk *table.Chunk) (func() error, error) {
 		return func() error {
 			for j := range columns {
-				values, err := chunk.Column(j, new(table.Values))
-				if err != nil {
-					return err
-				}
+				values := benchmarks.Must(chunk.Column(j, new(table.Values)))
 				for _, code := range values.Codes {
 					columns[j].Text = append(columns[j].Text, values.Levels[code])
 				}
@@ -95,44 +84,36 @@ func (t *task) source(ctx context.Context) (table.Source, error) {
 			}
 			return nil
 		}, nil
-	})
+	}))
+	return columns
 }
 
-func second[T any](_ T, err error) error { return err }
-
-func (t *task) prepare(ctx context.Context) (func() error, error) {
+func (t *task) prepare(ctx context.Context) func() {
 	s, models := t.Settings, make([]*model.Model, 2)
-	f, err := family.Named(s.Family, family.Parameters{Link: s.Link, Power: s.Power})
-	for i := 0; err == nil && i < len(t.Models); i++ {
-		models[i], err = model.Load(t.Models[i])
+	s.Config.Family = benchmarks.Must(family.Named(s.Family, family.Parameters{Link: s.Link, Power: s.Power}))
+	for i, path := range t.Models {
+		models[i] = benchmarks.Must(model.Load(path))
 	}
-	rows, readErr := t.source(ctx)
-	m, options := models[0], score.Options{}
-	if s.Config.Family = f; s.Interval {
+	m, rows, options, path := models[0], t.source(ctx), score.Options{}, train.PathConfig{Config: s.Config}
+	if s.Interval {
 		options.Level = 0.95
 	}
-	return map[string]func() error{
-		"fit":  func() error { return second(train.Fit(ctx, rows, s.Config)) },
-		"path": func() error { return second(train.FitPath(ctx, rows, train.PathConfig{Config: s.Config})) },
-		"cv": func() error {
-			return second(train.CrossValidate(ctx, rows, train.CVConfig{PathConfig: train.PathConfig{Config: s.Config}}))
+	discard := func(*score.Predictions) func() error { return nil }
+	return map[string]func(){
+		"fit":      func() { benchmarks.Must(train.Fit(ctx, rows, s.Config)) },
+		"path":     func() { benchmarks.Must(train.FitPath(ctx, rows, path)) },
+		"cv":       func() { benchmarks.Must(train.CrossValidate(ctx, rows, train.CVConfig{PathConfig: path})) },
+		"predict":  func() { benchmarks.Check(score.Predict(ctx, m, rows, options, discard)) },
+		"evaluate": func() { benchmarks.Must(score.Evaluate(ctx, m, rows, options)) },
+		"margins":  func() { benchmarks.Must(score.Margins(ctx, m, rows, options)) },
+		"summary":  func() { report.Summary(m.Summary) },
+		"compare":  func() { benchmarks.Must(train.Compare(m, models[1])) },
+		"test":     func() { benchmarks.Must(train.Wald(m, "x0 = x1")) },
+		"export":   func() { benchmarks.Must(onnx.Export(m)) },
+		"report":   func() { benchmarks.Check(chart.Report(ctx, io.Discard, m, rows, options)) },
+		"plot": func() {
+			figure := benchmarks.Must(chart.Draw(ctx, m, rows, chart.Options{Kind: s.Kind}))
+			benchmarks.Check(figure.Write(io.Discard, "png"))
 		},
-		"predict": func() error {
-			return score.Predict(ctx, m, rows, options, func(*score.Predictions) func() error { return nil })
-		},
-		"evaluate": func() error { return second(score.Evaluate(ctx, m, rows, options)) },
-		"margins":  func() error { return second(score.Margins(ctx, m, rows, options)) },
-		"summary":  func() error { return second(io.WriteString(io.Discard, report.Summary(m.Summary))) },
-		"compare":  func() error { return second(train.Compare(m, models[1])) },
-		"test":     func() error { return second(train.Wald(m, "x0 = x1")) },
-		"export":   func() error { return second(onnx.Export(m)) },
-		"report":   func() error { return chart.Report(ctx, io.Discard, m, rows, options) },
-		"plot": func() error {
-			figure, err := chart.Draw(ctx, m, rows, chart.Options{Kind: s.Kind})
-			if err != nil {
-				return err
-			}
-			return figure.Write(io.Discard, "png")
-		},
-	}[t.Command], errors.Join(err, readErr)
+	}[t.Command]
 }

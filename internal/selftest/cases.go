@@ -2,7 +2,6 @@ package selftest
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -60,26 +59,15 @@ func cases(rows int) []fitCase {
 }
 
 // simulated has nine numbers, two factors, and a response of each kind.
-func simulated(rows int) (columns table.Columns) {
+func simulated(rows int) table.Columns {
 	spec := simulate.Spec{Rows: rows, Columns: 9, Correlation: 0.6}
-	events := spec.Slices()
-	numbers := func(name string, of func(row int) float64) {
-		series := table.Series{Name: name, Numbers: make([]float64, rows)}
-		for i := range rows {
-			series.Numbers[i] = of(i)
-		}
-		columns = append(columns, series)
-	}
-	for j := range spec.Columns {
-		numbers(fmt.Sprint("x", j), func(i int) float64 { return events.X[i][j] })
-	}
+	columns := simulate.ByColumn(spec.Slices().X)
 	for _, response := range []struct {
 		name, family string
 		classes      int
 	}{{"event", "binomial", 0}, {"count", "poisson", 0}, {"weight", "gamma", 0}, {"kind", "multinomial", 5}} {
 		spec.Family, spec.Classes = response.family, response.classes
-		y := spec.Slices().Y
-		numbers(response.name, func(i int) float64 { return y[i] })
+		columns = append(columns, table.Series{Name: response.name, Numbers: spec.Slices().Y})
 	}
 	rng := rand.New(rand.NewPCG(1, 3))
 	factor := func(name string, levels int) table.Series {

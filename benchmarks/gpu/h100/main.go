@@ -4,6 +4,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -13,6 +14,9 @@ import (
 	"os"
 	"regexp"
 	"slices"
+
+	"github.com/glmx/glmx/benchmarks"
+	"github.com/glmx/glmx/internal/plugin"
 
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/objective"
@@ -33,69 +37,56 @@ type module struct {
 
 func main() {
 	flag.Parse()
-	if err := run(context.Background()); err != nil {
-		log.Fatal(err)
+	path, err := plugin.Find(backend.CUDA)
+	if err != nil {
+		log.Fatal("backend cuda: ", err)
 	}
+	c := compiler{plugin: path, toolkit: benchmarks.Must(plugin.CUDAToolkit(path))}
+	modules := listModules()
+	if len(modules) == 0 {
+		log.Fatal("no graph has such a name")
+	}
+	benchmarks.Check(c.checkAll(context.Background(), modules))
+	fmt.Println(words.Count(len(modules), "graph"), "passed")
 }
 
-func run(ctx context.Context) error {
-	scratch, err := os.MkdirTemp("", "glmx-h100-")
-	if err != nil {
+func (c compiler) checkAll(ctx context.Context, modules []module) error {
+	c.folder = benchmarks.Must(os.MkdirTemp("", "glmx-h100-"))
+	defer os.RemoveAll(c.folder)
+	if err := c.build(ctx); err != nil {
 		return err
-	}
-	defer os.RemoveAll(scratch)
-	compiler, err := buildCompiler(ctx, scratch)
-	if err != nil {
-		return err
-	}
-	modules, err := listModules()
-	if err != nil {
-		return err
-	} else if len(modules) == 0 {
-		return errors.New("no graph has such a name")
 	}
 	faults := make([]error, len(modules))
-	err = parallel.For(ctx, len(modules), func(_, i int) {
-		if err := check(ctx, compiler, modules[i]); err != nil {
+	err := parallel.For(ctx, len(modules), func(_, i int) {
+		if err := c.check(ctx, modules[i]); err != nil {
 			faults[i] = fmt.Errorf("%s: %w", modules[i].name, err)
 		}
 	})
-	if err := errors.Join(append(faults, err)...); err != nil {
-		return err
-	}
-	fmt.Println(words.Count(len(modules), "graph"), "passed")
-	return nil
+	return errors.Join(append(faults, err)...)
 }
 
-func check(ctx context.Context, c compiler, m module) error {
-	r, err := c.compile(ctx, m.text)
+// bannedOperation finds a loop, which a GPU runs a step at a time; a scatter, whose bits vary; and a sort, which every pass would repeat.
+var bannedOperation = regexp.MustCompile(` (while|scatter|sort)\(|DeviceRadixSort`)
+
+func (c compiler) check(ctx context.Context, m module) error {
+	optimised, scratch, err := c.compile(ctx, m.text)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%-72s scratch %9s of %s\n", m.name, words.Bytes(r.scratch), words.Bytes(m.charged))
-	switch {
-	case r.banned != "":
-		return fmt.Errorf("it compiles to a %s", r.banned)
-	case r.scratch > m.charged:
-		return fmt.Errorf("it takes %s of scratch memory, and its block was charged %s", words.Bytes(r.scratch), words.Bytes(m.charged))
+	fmt.Printf("%-72s scratch %9s of %s\n", m.name, words.Bytes(scratch), words.Bytes(m.charged))
+	switch banned := bannedOperation.Find(optimised); {
+	case banned != nil:
+		return fmt.Errorf("it compiles to a %s", bytes.Trim(banned, " ("))
+	case scratch > m.charged:
+		return fmt.Errorf("it takes %s of scratch memory, and its block was charged %s", words.Bytes(scratch), words.Bytes(m.charged))
 	}
 	return nil
 }
 
 // listModules builds each graph once, with XLA's CPU backend in the place of the card.
-func listModules() (modules []module, err error) {
-	wanted, err := regexp.Compile(*only)
-	if err != nil {
-		return nil, err
-	}
-	heard, err := listen()
-	if err != nil {
-		return nil, err
-	}
-	cpu, err := backend.Open(backend.CPU)
-	if err != nil {
-		return nil, err
-	}
+func listModules() (modules []module) {
+	wanted, heard := benchmarks.Must(regexp.Compile(*only)), listen()
+	cpu := benchmarks.Must(backend.Open(backend.CPU))
 	gpu, restore := backend.StandIn(backend.H100, cpu.Engine)
 	defer restore()
 	seen := map[*backend.Program]bool{}
@@ -106,12 +97,14 @@ func listModules() (modules []module, err error) {
 			if seen[program] || !wanted.MatchString(name) || *quick && !slices.Contains(m.quickGraphs, graph) {
 				continue
 			}
-			text, err := heard.moduleOf(program)
-			if seen[program] = true; err != nil {
-				return nil, fmt.Errorf("%s: %w", name, err)
+			seen[program], heard.last = true, ""
+			if _, err := program.Wait(); err != nil {
+				log.Fatalf("%s: %v", name, err)
+			} else if heard.last == "" {
+				log.Fatalf("%s: go-xla did not log the module", name)
 			}
-			modules = append(modules, module{name, text, m.shape.ScratchBytes(m.outputs)})
+			modules = append(modules, module{name, heard.last, m.shape.ScratchBytes(m.outputs)})
 		}
 	}
-	return modules, nil
+	return modules
 }
