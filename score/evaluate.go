@@ -36,15 +36,14 @@ func Evaluate(ctx context.Context, m *model.Model, source table.Source, options 
 
 // Read scores labelled rows, and keeps the model's inputs at the given indices.
 func Read(ctx context.Context, m *model.Model, source table.Source, options Options, inputs ...int) (*Scored, error) {
-	return read(ctx, m, source, options, inputs, (*scanner).labelledAsFitted)
+	return read(ctx, m, source, options, inputs, (*scanner).labelledBy)
 }
 
 // A labelling reads the labels once the scan has ended. Gap marks the rows that lack a predictor.
 type labelling func(gap []bool) (*load.Labels, error)
 
-func (s *scanner) labelledAsFitted(f *likelihood.Likelihood) (labelling, error) {
-	return s.labelledBy(s.model.Response, f)
-}
+// A labelPlan asks the scanner for the columns that its labelling will need.
+type labelPlan func(*scanner, model.Response, *likelihood.Likelihood) (labelling, error)
 
 func (s *scanner) labelledBy(r model.Response, f *likelihood.Likelihood) (labelling, error) {
 	labeller, err := load.NewLabeller(s.Columns, &model.Model{Classes: s.model.Classes, Response: r}, f, r.Value == nil)
@@ -54,7 +53,7 @@ func (s *scanner) labelledBy(r model.Response, f *likelihood.Likelihood) (labell
 	return labeller.Read, nil
 }
 
-func read(ctx context.Context, m *model.Model, source table.Source, options Options, inputs []int, plan func(*scanner, *likelihood.Likelihood) (labelling, error)) (*Scored, error) {
+func read(ctx context.Context, m *model.Model, source table.Source, options Options, inputs []int, plan labelPlan) (*Scored, error) {
 	s, err := open(ctx, m, source, options)
 	if err != nil {
 		return nil, err
@@ -71,7 +70,7 @@ func read(ctx context.Context, m *model.Model, source table.Source, options Opti
 		}
 		scored.Inputs[j] = nil
 	}
-	label, err := plan(s, f)
+	label, err := plan(s, m.Response, f)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +111,7 @@ func (s *scanner) weigh(scored *Scored, label labelling, remarks []remark) error
 		gap[i] = math.IsNaN(eta)
 	}
 	for _, r := range remarks {
-		gap[r.row] = gap[r.row] && r.kind == asReference
+		gap[r.row] = false
 	}
 	labels, err := label(gap)
 	if err != nil {
@@ -124,10 +123,10 @@ func (s *scanner) weigh(scored *Scored, label labelling, remarks []remark) error
 		case labels.Weight[r.row] == 0:
 		case r.kind == fault:
 			return r.explain()
-		case r.kind != asReference:
-			labels.Weight[r.row] = 0
+		case r.kind == asReference:
 			counts[r.kind]++
-		case !math.IsNaN(scored.Eta[0][r.row]):
+		default:
+			labels.Weight[r.row] = 0
 			counts[r.kind]++
 		}
 	}

@@ -59,12 +59,11 @@ func Margins(ctx context.Context, m *model.Model, source table.Source, options O
 }
 
 // labelledIfPossible picks and weighs rows as the fit did, but for class weights, as far as the table has the columns for it.
-func (s *scanner) labelledIfPossible(f *likelihood.Likelihood) (labelling, error) {
+func (s *scanner) labelledIfPossible(r model.Response, f *likelihood.Likelihood) (labelling, error) {
 	has := func(name string) bool {
 		_, err := s.Header.Find(name)
 		return err == nil
 	}
-	r := s.model.Response
 	r.ClassWeights = nil
 	for _, name := range []*string{&r.Weights, &r.Freq} {
 		if *name != "" && !has(*name) {
@@ -93,14 +92,11 @@ func (s *scanner) labelledIfPossible(f *likelihood.Likelihood) (labelling, error
 // list returns effect i on each output.
 func (s *effectSums) list(m *model.Model, i int, e effect, total float64) []model.Coefficient {
 	listed := make([]model.Coefficient, m.Outputs())
-	for k := range listed {
+	for k, class := range m.MeanClasses() {
 		c := &listed[k]
-		*c = model.Coefficient{Name: e.name, Kind: "change", Estimate: infer.Number(*s.effects.At(i, k) / total)}
+		*c = model.Coefficient{Class: class, Name: e.name, Kind: "change", Estimate: infer.Number(*s.effects.At(i, k) / total)}
 		if e.moves == nil {
 			c.Kind = "slope"
-		}
-		if m.Multinomial() {
-			c.Class = m.Classes[k]
 		}
 		if m.CovarianceRoot != nil && c.Estimate != nil {
 			var gradient []float64

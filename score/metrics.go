@@ -137,10 +137,7 @@ func (s *Scored) classify(m *Metrics, threshold, total float64) {
 	}
 	right := 0.0
 	for k, name := range classes {
-		hits, support := m.Confusion[k][k], 0.0
-		for _, w := range m.Confusion[k] {
-			support += w
-		}
+		hits, support := m.Confusion[k][k], floats.Sum(m.Confusion[k])
 		right += hits
 		m.PerClass = append(m.PerClass, ClassMetric{
 			name, hits / cmp.Or(predicted[k], 1), hits / cmp.Or(support, 1), 2 * hits / cmp.Or(support+predicted[k], 1), support,

@@ -133,19 +133,23 @@ func (v *mover) combine(eta []float64, sign, offset float64, entries []entry) {
 	}
 }
 
+// offDependence returns the entries' share of the model's dependence, and the sum of its terms' magnitudes.
+func (v *mover) offDependence(entries []entry) (sum, size float64) {
+	for _, e := range entries {
+		off := v.Model.Dependence.Coef[e.column] * e.value
+		sum, size = sum+off, size+math.Abs(off)
+	}
+	return sum, size
+}
+
 // isEstimable reports whether a move of the columns, from some entries to others, keeps to the model's dependence.
 func (v *mover) isEstimable(from, to []entry) bool {
-	d, sum, size := v.Model.Dependence, 0.0, 0.0
-	if d == nil {
+	if v.Model.Dependence == nil {
 		return true
 	}
-	for _, e := range from {
-		sum, size = sum-d.Coef[e.column]*e.value, size+math.Abs(d.Coef[e.column]*e.value)
-	}
-	for _, e := range to {
-		sum, size = sum+d.Coef[e.column]*e.value, size+math.Abs(d.Coef[e.column]*e.value)
-	}
-	return d.Holds(sum, size)
+	before, sizeBefore := v.offDependence(from)
+	after, sizeAfter := v.offDependence(to)
+	return v.Model.Dependence.Holds(after-before, sizeBefore+sizeAfter)
 }
 
 // gradient returns one row of an effect's, without the intercept, and sets what multiplies the row's columns in it.
@@ -181,8 +185,11 @@ func (v *mover) addSlope(index, row, inHand int) {
 	for i := range e.touched.offsets {
 		offset += slopeOf(&e.touched.offsets[i], v.x, e.input)
 	}
-	if v.ends[0].entries = entries; !v.isEstimableSlope(entries) {
-		offset = math.NaN()
+	v.ends[0].entries = entries
+	if v.Model.Dependence != nil { // A direction has no scale for a tolerance: its terms must cancel.
+		if sum, size := v.offDependence(entries); math.Abs(sum) > 1e-6*size {
+			offset = math.NaN()
+		}
 	}
 	rates := v.rest
 	clear(rates)
@@ -194,16 +201,6 @@ func (v *mover) addSlope(index, row, inHand int) {
 	for at, bend := range v.bends {
 		addEntries(v.gradient(index, at, inHand, weight*bend), weight*here.slopes[at], entries)
 	}
-}
-
-// isEstimableSlope is [mover.isEstimable] for a direction, which has no scale for a tolerance: its terms must cancel.
-func (v *mover) isEstimableSlope(direction []entry) bool {
-	d, sum, size := v.Model.Dependence, 0.0, 0.0
-	for k := 0; d != nil && k < len(direction); k++ {
-		off := d.Coef[direction[k].column] * direction[k].value
-		sum, size = sum+off, size+math.Abs(off)
-	}
-	return !(math.Abs(sum) > 1e-6*size)
 }
 
 // touch adds sign times the touched parts at v.x to eta, and lists their entries.

@@ -37,7 +37,7 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 	case m.Outputs() != 1 || s.inputOf != nil:
 		return errors.New("intervals are for a model with one linear predictor, on rows that are not sparse")
 	default:
-		intervals = newRuler(s.model, options.Level)
+		intervals = &ruler{s.model, infer.RootOf(m).Transposed(), infer.ReferenceOf(m.Summary).Quantile(options.Level)}
 	}
 	s.Query.EveryRow = true
 	var counts remarkCounts
@@ -61,9 +61,7 @@ func Predict(ctx context.Context, m *model.Model, source table.Source, options O
 		inOrder := use(p)
 		return func() error {
 			for _, r := range b.remarks {
-				if r.kind != asReference || !math.IsNaN(b.eta[0][r.row-p.First]) {
-					counts[r.kind]++
-				}
+				counts[r.kind]++
 			}
 			if inOrder == nil {
 				return nil
@@ -82,14 +80,6 @@ type ruler struct {
 	model    *model.Model
 	root     linalg.Matrix
 	quantile float64
-}
-
-func newRuler(m *model.Model, level float64) *ruler {
-	r := &ruler{m, linalg.New(len(m.CovarianceRoot), len(m.Summary.Coefficients)), infer.ReferenceOf(m.Summary).Quantile(level)}
-	for k, row := range m.CovarianceRoot {
-		copy(r.root.Row(k), row)
-	}
-	return r
 }
 
 func (r *ruler) addIntervals(ctx context.Context, p *Predictions, b *batch) error {

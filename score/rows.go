@@ -118,11 +118,7 @@ const (
 var roomPool = sync.Pool{New: func() any { return new([]float64) }}
 
 // release lets another batch have the inputs' memory.
-func (b *batch) release() {
-	if b.room != nil {
-		roomPool.Put(b.room)
-	}
-}
+func (b *batch) release() { roomPool.Put(b.room) }
 
 // row gathers one row's inputs into x.
 func (b *batch) row(x []float64, i int) []float64 {
@@ -140,11 +136,11 @@ func (s *scanner) score(ctx context.Context, chunk *table.Chunk) (*batch, error)
 	if err := s.readInputs(ctx, b, chunk); err != nil {
 		return nil, err
 	}
-	s.resolveUnseen(b, chunk.First)
 	if s.inputOf != nil {
 		s.scoreSparse(b, chunk)
 		return b, nil
 	}
+	taken := s.resolveUnseen(b)
 	x, eta, byColumn := make([]float64, len(m.Inputs)), []float64(nil), m.Plain() && m.Dependence == nil
 	for k := 0; byColumn && k < len(b.eta); k++ {
 		for j, column := range b.inputs {
@@ -162,6 +158,8 @@ func (s *scanner) score(ctx context.Context, chunk *table.Chunk) (*batch, error)
 			if b.blank(i); !slices.ContainsFunc(b.row(x, i), math.IsNaN) {
 				b.remarks = append(b.remarks, s.diagnose(x, b.unseen, chunk, i))
 			}
+		} else if taken[i] {
+			b.remarks = append(b.remarks, remark{row: chunk.First + i, kind: asReference})
 		}
 	}
 	return b, nil
@@ -182,15 +180,12 @@ func (b *batch) blank(row int) {
 	}
 }
 
-// resolveUnseen takes the levels that the fit never saw as the reference, if that was asked for.
-func (s *scanner) resolveUnseen(b *batch, first int) {
-	var taken []bool
+// resolveUnseen takes the levels that the fit never saw as the reference, if that was asked for, and marks their rows.
+func (s *scanner) resolveUnseen(b *batch) []bool {
+	taken := make([]bool, b.rows)
 	for j, values := range b.unseen {
 		if values.Codes == nil || !s.options.UnseenAsReference {
 			continue
-		}
-		if taken == nil {
-			taken = make([]bool, b.rows)
 		}
 		for i, level := range b.inputs[j] {
 			if level == unseenLevel {
@@ -198,11 +193,7 @@ func (s *scanner) resolveUnseen(b *batch, first int) {
 			}
 		}
 	}
-	for i := range taken {
-		if taken[i] {
-			b.remarks = append(b.remarks, remark{row: first + i, kind: asReference})
-		}
-	}
+	return taken
 }
 
 func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) error {
@@ -220,17 +211,15 @@ func (s *scanner) readInputs(ctx context.Context, b *batch, chunk *table.Chunk) 
 		}
 		indexOf, separated := []float64{math.NaN()}, term.IndexLevels(input.Separated)
 		for _, level := range values.Levels {
-			index, seen := s.model.Level(j, level)
-			if !seen && cell.GapCode(level) && cell.Numeric(input.Levels[0]) { // These few rows may have had no number to show that.
+			if index, seen := s.model.Level(j, level); seen {
+				indexOf = append(indexOf, float64(index))
+			} else if cell.GapCode(level) && cell.Numeric(input.Levels[0]) { // These few rows may have had no number to show that.
 				indexOf = append(indexOf, math.NaN())
-				continue
-			} else if !seen {
-				index = unseenLevel
-				if _, dropped := separated.Find(level); dropped {
-					index = separatedLevel
-				}
+			} else if _, dropped := separated.Find(level); dropped {
+				indexOf = append(indexOf, separatedLevel)
+			} else {
+				indexOf = append(indexOf, unseenLevel)
 			}
-			indexOf = append(indexOf, float64(index))
 		}
 		for i, code := range values.Codes {
 			column[i] = indexOf[code+1]

@@ -27,7 +27,7 @@ func slopeOf(e *term.Expr, x []float64, input int) float64 {
 	case len(e.Args) == 0 || e.Compares():
 		return 0
 	case len(e.Args) == 1:
-		return times(slopeOf(&e.Args[0], x, input), unarySlope(e.Op, e.Args[0].Eval(x)))
+		return times(slopeOf(&e.Args[0], x, input), unarySlopes[e.Op](e.Args[0].Eval(x)))
 	}
 	a, b, da, db := e.Args[0].Eval(x), e.Args[1].Eval(x), slopeOf(&e.Args[0], x, input), slopeOf(&e.Args[1], x, input)
 	switch e.Op {
@@ -45,30 +45,17 @@ func slopeOf(e *term.Expr, x []float64, input int) float64 {
 	return math.NaN()
 }
 
-func unarySlope(op string, a float64) float64 {
-	switch op {
-	case "neg":
-		return -1
-	case "abs":
-		return times(a, 1/math.Abs(a))
-	case "exp":
-		return math.Exp(a)
-	case "sqrt":
-		return 0.5 / math.Sqrt(a)
-	case "sin":
-		return math.Cos(a)
-	case "cos":
-		return -math.Sin(a)
-	case "log":
-		return 1 / a
-	case "log1p":
-		return 1 / (1 + a)
-	case "log2":
-		return math.Log2E / a
-	case "log10":
-		return math.Log10E / a
-	}
-	return math.NaN()
+var unarySlopes = map[string]func(a float64) float64{
+	"neg":   func(float64) float64 { return -1 },
+	"abs":   func(a float64) float64 { return times(a, 1/math.Abs(a)) },
+	"exp":   math.Exp,
+	"sqrt":  func(a float64) float64 { return 0.5 / math.Sqrt(a) },
+	"sin":   math.Cos,
+	"cos":   func(a float64) float64 { return -math.Sin(a) },
+	"log":   func(a float64) float64 { return 1 / a },
+	"log1p": func(a float64) float64 { return 1 / (1 + a) },
+	"log2":  func(a float64) float64 { return math.Log2E / a },
+	"log10": func(a float64) float64 { return math.Log10E / a },
 }
 
 func basisSlope(b *term.Basis, x float64, column int) float64 {
