@@ -2,19 +2,22 @@ package model
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
+	jsonv1 "encoding/json"
 	"encoding/json/jsontext"
-	jsonv2 "encoding/json/v2"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/glmx/glmx/internal/atomicfile"
 	"github.com/glmx/glmx/internal/words"
+	"github.com/glmx/glmx/model/term"
 )
 
 const (
@@ -27,15 +30,15 @@ const (
 // envelope is the file. Its checksum covers the model's canonical form (RFC 8785), so the file may
 // be indented, or stored by a database that reorders its keys.
 type envelope struct {
-	Format  string          `json:"format"`
-	Version int             `json:"version"`
-	SHA256  string          `json:"sha256"`
-	Model   json.RawMessage `json:"model"`
+	Format  string         `json:"format"`
+	Version int            `json:"version"`
+	SHA256  string         `json:"sha256"`
+	Model   jsontext.Value `json:"model"`
 }
 
-func checksum(canonical ...[]byte) string {
+func checksum(pieces ...[]byte) string {
 	sum := sha256.New()
-	for _, piece := range canonical {
+	for _, piece := range pieces {
 		sum.Write(piece)
 	}
 	return hex.EncodeToString(sum.Sum(nil))
@@ -73,7 +76,7 @@ func (m *Model) Save(path string) error { return atomicfile.Write(path, m.Write)
 func Read(r io.Reader) (*Model, error) {
 	limited := &io.LimitedReader{R: r, N: MaxFileSize}
 	var file envelope
-	switch err := json.NewDecoder(limited).Decode(&file); {
+	switch err := jsonv1.NewDecoder(limited).Decode(&file); {
 	case err != nil && limited.N == 0:
 		return nil, errTooLarge
 	case errors.Is(err, io.ErrUnexpectedEOF):
@@ -100,12 +103,12 @@ func decode(version int, body []byte) (*Model, error) {
 		file = new(format1)
 	}
 	// The summary's coefficients are most of a large model, and a list that grows is held twice.
-	makeRoom := jsonv2.UnmarshalFromFunc(func(_ *jsontext.Decoder, list *[]Coefficient) error {
+	makeRoom := json.UnmarshalFromFunc(func(_ *jsontext.Decoder, list *[]Coefficient) error {
 		*list = make([]Coefficient, 0, bytes.Count(body, []byte(`"estimate":`)))
 		return errors.ErrUnsupported // It is then filled as usual.
 	})
-	err := jsonv2.Unmarshal(body, file, jsonv2.RejectUnknownMembers(version > 1), jsonv2.WithUnmarshalers(makeRoom))
-	if unknown, ok := errors.AsType[*jsonv2.SemanticError](err); ok && errors.Is(err, jsonv2.ErrUnknownName) {
+	err := json.Unmarshal(body, file, json.RejectUnknownMembers(version > 1), json.WithUnmarshalers(makeRoom))
+	if unknown, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
 		return nil, fmt.Errorf("its member %s is unknown", words.Quote(string(unknown.JSONPointer)))
 	} else if err != nil {
 		return nil, err
@@ -130,4 +133,56 @@ func Load(path string) (*Model, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
+}
+
+func canonical(value any, options ...json.Options) (jsontext.Value, error) {
+	text, err := json.Marshal(value, jsonv1.DefaultOptionsV1(), json.JoinOptions(options...))
+	if err == nil {
+		err = (*jsontext.Value)(&text).Canonicalize()
+	}
+	return text, err
+}
+
+// A canonicalText is the canonical form (RFC 8785) of a model, in pieces. Making that form holds about five copies of
+// it, so the lists that can be long are done a few items at a time, and a mark keeps their place in the rest.
+type canonicalText struct {
+	mark  string // Random, so that no user's text has it.
+	lists [][][]byte
+}
+
+func canonicalPieces(file *format2) ([][]byte, error) {
+	c := &canonicalText{mark: rand.Text()}
+	rest, err := canonical(file, json.WithMarshalers(json.JoinMarshalers(
+		inPieces[term.Input](c), inPieces[term.Term](c), inPieces[block](c),
+		inPieces[Coefficient](c, json.OmitZeroStructFields(true)), // Those of a large model have no standard errors.
+	)))
+	between := bytes.Split(rest, []byte(`"`+c.mark))
+	pieces := [][]byte{between[0]}
+	for _, text := range between[1:] {
+		number, after, _ := bytes.Cut(text, []byte(`"`))
+		i, _ := strconv.Atoi(string(number)) // It was written below.
+		pieces = append(append(pieces, c.lists[i]...), after)
+	}
+	return pieces, err
+}
+
+// inPieces adds each list of that type to c.lists, and writes a mark with its number there.
+func inPieces[T any](c *canonicalText, options ...json.Options) *json.Marshalers {
+	const perPiece = 1024
+	return json.MarshalToFunc(func(encoder *jsontext.Encoder, list []T) error {
+		if len(list) == 0 {
+			return errors.ErrUnsupported // It is then written as usual.
+		}
+		pieces := [][]byte{[]byte("[")}
+		for some := range slices.Chunk(list, perPiece) {
+			text, err := canonical(some, options...)
+			if err != nil {
+				return err
+			}
+			pieces = append(pieces, text[1:len(text)-1], []byte(","))
+		}
+		pieces[len(pieces)-1] = []byte("]")
+		c.lists = append(c.lists, pieces)
+		return encoder.WriteToken(jsontext.String(c.mark + strconv.Itoa(len(c.lists)-1)))
+	})
 }

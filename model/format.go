@@ -145,19 +145,28 @@ func (c *common) withDesign(d design) *Model {
 	}
 }
 
+// model refuses what the layout can say and a [Model] cannot.
 func (f *format2) model() (*Model, error) {
 	if len(f.Designs) == 0 || len(f.Predictors) == 0 {
 		return nil, errors.New("it has no predictor")
 	}
 	m := f.withDesign(f.Designs[0])
 	m.Link, m.Side = f.Predictors[0].Link, f.Predictors[0].Side
-	if err := f.checkKnown(m); err != nil {
-		return nil, err
+	if f.Outcome != m.Outcome() {
+		return nil, fmt.Errorf("its outcome %s is unknown", words.Quote(string(f.Outcome)))
 	}
 	for _, s := range f.Scalars {
-		*m.scalars()[s.Name] = s.Value
+		field := m.scalars()[s.Name]
+		if field == nil {
+			return nil, fmt.Errorf("its parameter %s is unknown", words.Quote(s.Name))
+		}
+		*field = s.Value
 	}
-	for _, p := range f.Predictors {
+	names := m.predictorNames()
+	for k, p := range f.Predictors {
+		if k >= len(names) || p.Name != names[k] || p.Design != 0 || p.Link != m.Link || p.Side != m.Side {
+			return nil, fmt.Errorf("its predictor %s is of an unknown kind", words.Quote(p.Name))
+		}
 		if !m.hasBlocks(p.Blocks) {
 			return nil, fmt.Errorf("the blocks of its predictor %s do not match the terms", words.Quote(p.Name))
 		}
@@ -167,25 +176,6 @@ func (f *format2) model() (*Model, error) {
 		}
 	}
 	return m, m.Prepare()
-}
-
-// checkKnown refuses what the layout can say and a [Model] cannot.
-func (f *format2) checkKnown(m *Model) error {
-	if f.Outcome != m.Outcome() {
-		return fmt.Errorf("its outcome %s is unknown", words.Quote(string(f.Outcome)))
-	}
-	for _, s := range f.Scalars {
-		if m.scalars()[s.Name] == nil {
-			return fmt.Errorf("its parameter %s is unknown", words.Quote(s.Name))
-		}
-	}
-	names := m.predictorNames()
-	for k, p := range f.Predictors {
-		if k >= len(names) || p.Name != names[k] || p.Design != 0 || p.Link != m.Link || p.Side != m.Side {
-			return fmt.Errorf("its predictor %s is of an unknown kind", words.Quote(p.Name))
-		}
-	}
-	return nil
 }
 
 // format1 has one design and one link, and all the coefficients in one list. It is only read.

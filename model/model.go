@@ -134,7 +134,8 @@ func (m *Model) Prepare() error {
 	}
 	m.indexLevels()
 	m.outcome = m.Outcome()
-	m.binomial = m.meanIsProbability()
+	// A custom family's mean is a probability too, if its link keeps it between 0 and 1.
+	m.binomial = m.outcome == OutcomeProbability || m.outcome == OutcomeMean && m.Link != link.Log && !m.Link.HasUnits()
 	m.direct, m.ready = m.plain && m.Outputs() == 1 && m.Raw == nil && m.Dependence == nil, true
 	return nil
 }

@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"math"
-
-	"github.com/glmx/glmx/model/link"
 )
 
 // An Outcome says how a row's linear predictors become its means. It is all that scoring knows of a family.
@@ -31,11 +29,6 @@ func (m *Model) MeanClasses() []string {
 		return m.Classes
 	}
 	return []string{""}
-}
-
-// meanIsProbability is also so for a custom family whose link keeps the mean between 0 and 1.
-func (m *Model) meanIsProbability() bool {
-	return m.outcome == OutcomeProbability || m.outcome == OutcomeMean && m.Link != link.Log && !m.Link.HasUnits()
 }
 
 // ToMeans turns a row's linear predictors into its means, in place: the expected response, or each class's probability.

@@ -1,8 +1,6 @@
 package model
 
-import (
-	"math"
-)
+import "math"
 
 // Linear returns the linear predictor of a row, without allocating. For a model of table.Slices, x is
 // a row as X has them, with the offset after it if there is one. For any other it has a value for

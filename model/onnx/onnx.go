@@ -25,10 +25,10 @@ func Export(m *model.Model) ([]byte, error) {
 		return nil, errors.New("the model has no inputs, so there is nothing to export; its prediction is a constant")
 	}
 	e := &exporter{builder: builder{taken: map[string]bool{}}, Model: m}
-	eta, err := e.linear()
-	if err != nil {
+	if err := e.declareInputs(); err != nil {
 		return nil, err
 	}
+	eta := e.linear()
 	if m.Outcome() == model.OutcomeSoftmax {
 		probability := e.op("Softmax", eta)
 		e.output("linear", eta, typeDouble, m.Outputs())
@@ -59,10 +59,7 @@ type sum struct {
 }
 
 // linear returns eta as [rows, outputs].
-func (e *exporter) linear() (string, error) {
-	if err := e.declareInputs(); err != nil {
-		return "", err
-	}
+func (e *exporter) linear() string {
 	eta := e.sum(sum{intercept: e.Intercept, coef: e.Coef})
 	for _, offset := range e.Offsets {
 		eta = e.op("Add", eta, e.column(e.expression(offset)))
@@ -75,7 +72,7 @@ func (e *exporter) linear() (string, error) {
 		off, size := e.sum(sum{[]float64{d.Intercept}, d.Coef, false}), e.sum(sum{[]float64{d.Intercept}, d.Coef, true})
 		valid = e.op("And", valid, e.op("LessOrEqual", e.op("Abs", off), e.op("Add", e.number(d.Tolerance), e.op("Mul", size, e.number(1e-12)))))
 	}
-	return e.op("Where", valid, eta, e.number(math.NaN())), nil
+	return e.op("Where", valid, eta, e.number(math.NaN()))
 }
 
 func (e *exporter) sum(s sum) string {
