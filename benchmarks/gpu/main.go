@@ -18,7 +18,6 @@ import (
 	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
-
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/glmx/glmx/benchmarks"

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/glmx/glmx/benchmarks"
-
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/model/link"

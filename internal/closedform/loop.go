@@ -5,10 +5,10 @@ package closedform
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/model"
 )
 
 // The families that have a closed form here, by their usual names.
@@ -42,17 +42,10 @@ func (l Loop) row(eta []float64, y float64) (loss, curvature float64) {
 		eta[0] = mu - y
 		return mu - y*z, mu
 	}
-	top, chosen, sum := slices.Max(eta), eta[int(y)], 0.0
-	for k := range eta {
-		eta[k] = math.Exp(eta[k] - top)
-		sum += eta[k]
-	}
-	for k := range eta {
-		eta[k] /= sum
-	}
-	curvature = eta[0] * (1 - eta[0])
+	model.Softmax(eta)
+	loss, curvature = -math.Log(eta[int(y)]), eta[0]*(1-eta[0])
 	eta[int(y)]--
-	return math.Log(sum) + top - chosen, curvature
+	return loss, curvature
 }
 
 // mean averages what add puts in a vector of the given length for each row.

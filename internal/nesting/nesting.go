@@ -43,39 +43,34 @@ func Within(ctx context.Context, small, large *model.Model, aliased func(column 
 			same[signature] = j
 		}
 	}
-	combinations, others := make([][]Entry, len(signatures)-first), []int(nil)
-	for k, signature := range signatures[first:] {
-		if j, found := same[signature]; math.IsNaN(signature) {
-			return Map{}, &Error{describe(small, k)}
-		} else if found {
-			combinations[k] = []Entry{{j, 1}}
+	combinations, others := make([][]Entry, len(signatures)), []int(nil) // By place in a row.
+	for column := first; column < len(signatures); column++ {
+		signature := signatures[column]
+		if j, found := same[signature]; found {
+			combinations[column] = []Entry{{j, 1}}
+		} else if math.IsNaN(signature) {
+			return Map{}, rows.cannotExpress(column)
 		} else if signature != 0 {
-			others = append(others, first+k)
+			others = append(others, column)
 		}
 	}
 	if others != nil {
-		fits, stray, err := regress(ctx, rows, others, aliased)
-		if err != nil {
+		if err := regress(ctx, combinations, rows, others, aliased); err != nil {
 			return Map{}, err
-		} else if stray >= 0 {
-			return Map{}, &Error{describe(small, stray-first)}
-		}
-		for k, column := range others {
-			combinations[column-first] = fits[k]
 		}
 	}
-	return Map{Columns: combinations[:len(combinations)-1], Offset: combinations[len(combinations)-1]}, nil
+	return Map{Columns: combinations[first : len(combinations)-1], Offset: combinations[len(combinations)-1]}, nil
 }
 
-func describe(small *model.Model, column int) string {
-	names := small.ColumnNames()
-	if !small.NoIntercept {
+func (r *rows) cannotExpress(column int) error {
+	names := r.small.model.ColumnNames()
+	if !r.small.model.NoIntercept {
 		names = slices.Insert(names, 0, model.InterceptName)
 	}
-	if column == len(names) {
-		return "the difference in their offsets"
+	if k := column - r.large.columns; k < len(names) {
+		return &Error{"the smaller's " + words.Quote(names[k])}
 	}
-	return "the smaller's " + words.Quote(names[column])
+	return &Error{"the difference in their offsets"}
 }
 
 // Dot applies a combination to a value for each column.

@@ -77,8 +77,8 @@ func (r *regression) residuals(coef linalg.Matrix) (products linalg.Matrix, squa
 	return products, squares
 }
 
-// regress returns the fit of each target. Stray is one that the large model's columns do not determine, or -1.
-func regress(ctx context.Context, all *rows, targets []int, aliased func(column int) bool) (fits [][]Entry, stray int, err error) {
+// regress sets the fit of each target, or returns an [*Error] for one that the large model's columns do not determine.
+func regress(ctx context.Context, fits [][]Entry, all *rows, targets []int, aliased func(column int) bool) error {
 	r := &regression{rows: all, targets: targets, place: slices.Repeat([]int{-1}, all.large.columns+all.small.columns+1)}
 	for _, late := range []bool{false, true} {
 		for j := range all.large.columns {
@@ -92,11 +92,11 @@ func regress(ctx context.Context, all *rows, targets []int, aliased func(column 
 	}
 	bytes := 8 * float64(len(r.order)) * float64(len(r.order)+2*len(targets))
 	if err := (memory.Limit{}).Check(bytes, "proving that the models are nested", "write the smaller with the larger's terms"); err != nil {
-		return nil, 0, err
+		return err
 	}
 	factor, err := r.factor(ctx)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
 	coef := linalg.New(len(targets), len(r.order))
 	products, whole := r.residuals(coef)
@@ -109,18 +109,16 @@ func regress(ctx context.Context, all *rows, targets []int, aliased func(column 
 		products, left = r.residuals(coef)
 	}
 	for k, target := range targets {
-		var fit []Entry
 		rounding := 0.0
 		for a, c := range coef.Row(k) {
 			size := math.Abs(c) * r.norms[a]
 			if rounding += 1e-14 * size; size > 1e-12*math.Sqrt(whole[k]) {
-				fit = append(fit, Entry{r.order[a], c})
+				fits[target] = append(fits[target], Entry{r.order[a], c})
 			}
 		}
 		if !(math.Sqrt(left[k]) <= tolerance*math.Sqrt(whole[k])+rounding) {
-			return nil, target, nil
+			return r.cannotExpress(target)
 		}
-		fits = append(fits, fit)
 	}
-	return fits, -1, nil
+	return nil
 }

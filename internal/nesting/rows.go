@@ -19,10 +19,10 @@ type rows struct {
 
 // A side is a model's terms, rewritten to read atoms.
 type side struct {
-	intercept bool
-	terms     []term.Term
-	offsets   []term.Expr
-	columns   int
+	model   *model.Model
+	terms   []term.Term
+	offsets []term.Expr
+	columns int
 }
 
 func newRows(small, large *model.Model) *rows {
@@ -37,8 +37,8 @@ func newRows(small, large *model.Model) *rows {
 }
 
 func (r *rows) rewrite(m *model.Model) side {
-	s := side{intercept: !m.NoIntercept}
-	if s.intercept {
+	s := side{model: m}
+	if !m.NoIntercept {
 		s.columns++
 	}
 	for _, t := range m.Terms {
@@ -72,7 +72,7 @@ func (r *rows) each(count int, use func(row []Entry)) {
 }
 
 func (s *side) append(row []Entry, x []float64, first int) []Entry {
-	if s.intercept {
+	if !s.model.NoIntercept {
 		row, first = append(row, Entry{first, 1}), first+1
 	}
 	for _, t := range s.terms {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -33,12 +34,12 @@ func Find(kind string) (string, error) {
 	if dir, err := release.Dir(); err == nil && unpinned == nil {
 		found = glob(dir, release.Library)
 	}
+	home, _ := os.UserHomeDir()
 	if kind == "cuda" {
-		for _, prefix := range pythonPrefixes() {
+		for _, prefix := range pythonPrefixes(home) {
 			found = append(found, glob(prefix, "lib/python3*/*-packages/jax_plugins/xla_cuda*/xla_cuda_plugin.so")...)
 		}
 	}
-	home, _ := os.UserHomeDir()
 	for _, dir := range []string{home + "/.local/lib/go-xla", home + "/Library/Application Support/go-xla", "/usr/local/lib/go-xla"} {
 		found = append(found, glob(dir, "pjrt_c_api_"+kind+"*_plugin.*")...)
 		found = append(found, glob(dir, "nvidia/pjrt_c_api_"+kind+"*_plugin.*")...)
@@ -62,19 +63,14 @@ func glob(dir, pattern string) []string {
 }
 
 // pythonPrefixes lists where packages may be installed, without starting Python.
-func pythonPrefixes() []string {
-	home, _ := os.UserHomeDir()
+func pythonPrefixes(home string) []string {
 	dirs := []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX")}
 	for _, bin := range filepath.SplitList(os.Getenv("PATH")) {
 		dirs = append(dirs, filepath.Dir(bin))
 	}
-	var prefixes []string
-	for _, dir := range append(dirs, filepath.Join(home, ".local")) {
-		if filepath.IsAbs(dir) { // Never load a library from the working directory.
-			prefixes = append(prefixes, dir)
-		}
-	}
-	return prefixes
+	dirs = append(dirs, filepath.Join(home, ".local"))
+	// Never load a library from the working directory.
+	return slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
 // checkLibrary refuses a cut file, since loading one kills the process.
@@ -135,11 +131,8 @@ func CUDAToolkit(pluginPath string) (string, error) {
 // firstWith returns the first folder that matches all the patterns.
 func firstWith(dirs []string, patterns ...string) string {
 	for _, dir := range dirs {
-		holdsAll := filepath.IsAbs(dir)
-		for _, pattern := range patterns {
-			holdsAll = holdsAll && len(glob(dir, pattern)) > 0
-		}
-		if holdsAll {
+		lacks := func(pattern string) bool { return glob(dir, pattern) == nil }
+		if filepath.IsAbs(dir) && !slices.ContainsFunc(patterns, lacks) {
 			return dir
 		}
 	}

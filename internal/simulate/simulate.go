@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
-
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/glmx/glmx/internal/linalg"

@@ -14,9 +14,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/glmx/glmx/benchmarks"
-
 	"k8s.io/klog/v2"
+
+	"github.com/glmx/glmx/benchmarks"
 )
 
 //go:embed compiler

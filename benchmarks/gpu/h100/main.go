@@ -16,11 +16,10 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/benchmarks"
-	"github.com/glmx/glmx/internal/plugin"
-
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/parallel"
+	"github.com/glmx/glmx/internal/plugin"
 	"github.com/glmx/glmx/internal/words"
 )
 
