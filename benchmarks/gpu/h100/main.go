@@ -86,8 +86,7 @@ func (c compiler) check(ctx context.Context, m module) error {
 func listModules() (modules []module) {
 	wanted, heard := benchmarks.Must(regexp.Compile(*only)), listen()
 	cpu := benchmarks.Must(backend.Open(backend.CPU))
-	gpu, restore := backend.StandIn(backend.H100, cpu.Engine)
-	defer restore()
+	gpu, _ := backend.StandIn(backend.H100, cpu.Engine) // It stands in until the command ends.
 	seen := map[*backend.Program]bool{}
 	for _, m := range models(gpu) {
 		programs := objective.Programs(gpu, m.likelihood, m.shape, m.offset)
