@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -17,19 +18,33 @@ import (
 // patience is how long a server may send nothing. A mirror may fetch a whole wheel before it answers.
 var patience = 3 * time.Minute
 
-// get makes one request, and follows its redirects. A failure that may pass is a [*transientError].
-func (x index) get(ctx context.Context, address *url.URL, header http.Header) (*http.Response, error) {
+// get makes one request, follows its redirects, and has use read the response. A failure that may
+// pass is a [*transientError].
+func (x index) get(ctx context.Context, address *url.URL, header http.Header, use func(*http.Response) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
-	body := &watchedBody{cancel: cancel, stall: time.AfterFunc(patience, func() { cancel(errors.New("the server stopped sending")) })}
+	defer cancel(nil)
+	stall := time.AfterFunc(patience, func() { cancel(errors.New("the server stopped sending")) })
+	defer stall.Stop()
 	request := (&http.Request{Method: http.MethodGet, URL: address, Header: header}).WithContext(ctx)
 	response, err := (&http.Client{Transport: logins{address, x.address}}).Do(request)
 	if err != nil {
-		body.release()
 		// The outer error quotes the address, which can hold a token.
-		return nil, fmt.Errorf("cannot reach %s (%w)", address.Host, errors.Unwrap(err))
+		return fmt.Errorf("cannot reach %s (%w)", address.Host, errors.Unwrap(err))
 	}
-	body.source, response.Body = response.Body, body
-	return response, nil
+	defer response.Body.Close()
+	response.Body = watchedBody{response.Body, stall}
+	return use(response)
+}
+
+// A watchedBody puts off its request's end for as long as bytes arrive.
+type watchedBody struct {
+	io.ReadCloser
+	stall *time.Timer
+}
+
+func (w watchedBody) Read(p []byte) (int, error) {
+	w.stall.Reset(patience)
+	return w.ReadCloser.Read(p)
 }
 
 // refusal describes a response that is not the one asked for.
@@ -95,24 +110,66 @@ func origin(address *url.URL) string {
 	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), cmp.Or(address.Port(), defaultPorts[address.Scheme]))
 }
 
-// A watchedBody ends its request if no bytes arrive for too long.
-type watchedBody struct {
-	source io.ReadCloser
-	stall  *time.Timer
-	cancel context.CancelCauseFunc
+const (
+	mostTries   = 5 // In a row, without headway.
+	firstWait   = time.Second
+	longestWait = 2 * time.Minute
+)
+
+// A transientError is a failure that another try may not meet.
+type transientError struct {
+	error
+	wait    time.Duration // The least that the server asks for.
+	headway bool          // The try got well beyond all earlier ones.
 }
 
-func (w *watchedBody) Read(p []byte) (int, error) {
-	w.stall.Reset(patience)
-	return w.source.Read(p)
+func (e *transientError) Unwrap() error { return e.error }
+
+// retry calls try until it succeeds or fails for good, and doubles the wait between calls.
+func (o Options) retry(ctx context.Context, try func() error) error {
+	for failures := 1; ; failures++ {
+		err := try()
+		transient, ok := errors.AsType[*transientError](err)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !ok:
+			return err
+		case transient.wait > longestWait:
+			return fmt.Errorf("asked to come back in %s: %w", transient.wait, err)
+		case transient.headway:
+			failures = 1
+		case failures == mostTries:
+			return fmt.Errorf("gave up after %d tries: %w", mostTries, err)
+		}
+		wait := max(transient.wait, firstWait<<(failures-1))
+		if o.Retrying != nil {
+			o.Retrying(err, wait)
+		}
+		select {
+		case <-after(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
-func (w *watchedBody) Close() error {
-	defer w.release()
-	return w.source.Close()
-}
+// after is a variable so that tests need not wait.
+var after = time.After
 
-func (w *watchedBody) release() {
-	w.stall.Stop()
-	w.cancel(nil)
+// retryAfter reads a Retry-After header, which gives seconds or a date. Without one it is zero.
+func retryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	then, err := http.ParseTime(text)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date")) // The server's clock may differ from ours.
+	if err != nil {
+		now = time.Now()
+	}
+	return then.Sub(now).Round(time.Second)
 }
