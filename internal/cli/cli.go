@@ -1,4 +1,4 @@
-// Package cli is the command line: flags, printing and exit status, with a file for each command.
+// Package cli is the command line: flags, printing and exit status, with a file for each group of commands.
 package cli
 
 import (
@@ -69,6 +69,7 @@ type console struct {
 	in       io.Reader
 	out, err io.Writer
 	progress *progressLine
+	flags    []*kong.Flag // Of the command that runs.
 
 	distribute Distribute
 	tunes      bool // The process is the command's own, so it may set the collector.
@@ -119,6 +120,7 @@ func run(ctx context.Context, args []string, c *console) int {
 		c.note("%v; see --help", err)
 		return wrongCall
 	}
+	c.flags = call.Flags()
 	err = parallel.Guard(func() error { return call.Run() })
 	_, wrongConfig := errors.AsType[*train.ConfigError](err)
 	_, wrongUse := errors.AsType[usageError](err)

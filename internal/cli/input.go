@@ -11,28 +11,27 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/glmx/glmx/internal/compressed"
-	"github.com/glmx/glmx/model"
-	"github.com/glmx/glmx/score"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/table/parquet"
 	"github.com/glmx/glmx/table/xlsx"
 )
 
-// inputFlags say how to read a table.
+// inputFlags say how to read a table. The tag formats lists those that take a flag: Parquet takes
+// --not-missing since it keeps all text anyway.
 type inputFlags struct {
 	Data string `arg:"" help:"CSV or TSV (also .gz, .zst, .bz2, .xz, or - for standard input), Parquet, a folder of either, Delta Lake, xlsx or LIBSVM."`
 
 	Format     string   `group:"Input" enum:",csv,parquet,xlsx,libsvm" default:"" help:"csv, parquet, xlsx or libsvm. The default goes by the extension."`
-	Separator  string   `group:"Input" placeholder:"CHAR" help:"Between cells: a character, 'tab' or 'space'."`
-	Decimal    string   `group:"Input" placeholder:"CHAR" help:"The decimal mark, . or , (the other may then set thousands apart)."`
-	Backslash  bool     `group:"Input" help:"A backslash escapes a quote, as Spark writes it."`
-	Encoding   string   `group:"Input" placeholder:"NAME" help:"Such as windows-1252 or shift_jis. The default is UTF-8."`
-	NoHeader   bool     `group:"Input" help:"The first row is data; the columns are V1, V2, …."`
-	Missing    marks    `group:"Input" placeholder:"TEXT" help:"Further texts or numbers that mark a gap."`
-	NotMissing []string `group:"Input" placeholder:"TEXT" help:"Texts, such as NA, that are levels and not gaps."`
-	SkipLast   int      `group:"Input" placeholder:"ROWS" help:"Leave out so many rows of totals or notes at the end."`
-	KeepTotals bool     `group:"Input" help:"A row that is the sum of the others is data."`
-	Sheet      string   `group:"Input" placeholder:"NAME" help:"The sheet of a workbook."`
+	Separator  string   `group:"Input" formats:"csv" placeholder:"CHAR" help:"Between cells: a character, 'tab' or 'space'."`
+	Decimal    string   `group:"Input" formats:"csv" placeholder:"CHAR" help:"The decimal mark, . or , (the other may then set thousands apart)."`
+	Backslash  bool     `group:"Input" formats:"csv" help:"A backslash escapes a quote, as Spark writes it."`
+	Encoding   string   `group:"Input" formats:"csv" placeholder:"NAME" help:"Such as windows-1252 or shift_jis. The default is UTF-8."`
+	NoHeader   bool     `group:"Input" formats:"csv,xlsx" help:"The first row is data; the columns are V1, V2, …."`
+	Missing    marks    `group:"Input" formats:"csv,xlsx,parquet" placeholder:"TEXT" help:"Further texts or numbers that mark a gap."`
+	NotMissing []string `group:"Input" formats:"csv,xlsx,parquet" placeholder:"TEXT" help:"Texts, such as NA, that are levels and not gaps."`
+	SkipLast   int      `group:"Input" formats:"csv,xlsx" placeholder:"ROWS" help:"Leave out so many rows of totals or notes at the end."`
+	KeepTotals bool     `group:"Input" formats:"csv,xlsx" help:"A row that is the sum of the others is data."`
+	Sheet      string   `group:"Input" formats:"xlsx" placeholder:"NAME" help:"The sheet of a workbook."`
 }
 
 // marks is a list whose first item may be a negative number, which Kong's own lists take for a flag.
@@ -60,25 +59,10 @@ func (f *inputFlags) format() string {
 }
 
 // unsuited returns a flag that was given and means nothing for the format, or "".
-func (f *inputFlags) unsuited(format string) string {
-	for _, flag := range []struct {
-		name    string
-		given   bool
-		formats string
-	}{
-		{"--separator", f.Separator != "", "csv"},
-		{"--decimal", f.Decimal != "", "csv"},
-		{"--backslash", f.Backslash, "csv"},
-		{"--encoding", f.Encoding != "", "csv"},
-		{"--no-header", f.NoHeader, "csv xlsx"},
-		{"--missing", f.Missing != nil, "csv xlsx parquet"},
-		{"--not-missing", f.NotMissing != nil, "csv xlsx parquet"}, // Parquet keeps all text anyway.
-		{"--skip-last", f.SkipLast != 0, "csv xlsx"},
-		{"--keep-totals", f.KeepTotals, "csv xlsx"},
-		{"--sheet", f.Sheet != "", "xlsx"},
-	} {
-		if flag.given && !strings.Contains(flag.formats, format) {
-			return flag.name
+func unsuited(flags []*kong.Flag, format string) string {
+	for _, flag := range flags {
+		if takers := flag.Tag.Get("formats"); takers != "" && !flag.Target.IsZero() && !strings.Contains(takers, format) {
+			return "--" + flag.Name
 		}
 	}
 	return ""
@@ -92,11 +76,11 @@ func (f *inputFlags) source(ctx context.Context, c *console) (table.Source, erro
 		path, stdin = "", interruptible(ctx, c.in)
 	}
 	separator := cmp.Or(map[string]string{"tab": "\t", `\t`: "\t", "space": " "}[f.Separator], f.Separator)
-	switch unsuited := f.unsuited(format); {
+	switch flag := unsuited(c.flags, format); {
 	case len(separator) > 1 || f.Decimal != "" && f.Decimal != "." && f.Decimal != ",":
 		return nil, usageError("--separator takes one character, and --decimal takes . or ,")
-	case unsuited != "":
-		return nil, usageError(fmt.Sprintf("%s is read as %s, which does not take %s; see --format", f.Data, format, unsuited))
+	case flag != "":
+		return nil, usageError(fmt.Sprintf("%s is read as %s, which does not take %s; see --format", f.Data, format, flag))
 	case format == "csv":
 		return table.CSV{
 			Path: path, Reader: stdin, Separator: (separator + "\x00")[0], Decimal: (f.Decimal + "\x00")[0],
@@ -134,39 +118,4 @@ func interruptible(ctx context.Context, r io.Reader) io.Reader {
 	}()
 	context.AfterFunc(ctx, func() { out.CloseWithError(ctx.Err()) })
 	return in
-}
-
-// scoringFlags are for the commands that apply a model to a table.
-type scoringFlags struct {
-	Model string     `arg:"" help:"A model that fit or cv saved."`
-	Input inputFlags `embed:""`
-
-	Unseen    string  `enum:"error,reference" default:"error" help:"What a level that the fit never saw is: an error, or the reference."`
-	Threshold float64 `default:"0.5" help:"The probability from which the positive class is predicted."`
-}
-
-// open also checks the path that the command will write, which may be empty.
-func (f *scoringFlags) open(ctx context.Context, c *console, output string) (*model.Model, table.Source, score.Options, error) {
-	options := score.Options{UnseenAsReference: f.Unseen == "reference", Threshold: f.Threshold, Note: func(note string) { c.note("%s", note) }}
-	if !(f.Threshold > 0 && f.Threshold <= 1) {
-		return nil, nil, options, usageError("--threshold must be above 0 and at most 1")
-	}
-	if err := c.checkOutput(output, f.Model, f.Input.Data); err != nil {
-		return nil, nil, options, err
-	}
-	source, err := f.Input.source(ctx, c)
-	if err != nil {
-		return nil, nil, options, err
-	}
-	m, err := model.Load(f.Model)
-	return m, source, options, err
-}
-
-// loadSummarized loads a model for a command that needs its summary.
-func loadSummarized(path string) (*model.Model, error) {
-	m, err := model.Load(path)
-	if err == nil && m.Summary == nil {
-		return nil, fmt.Errorf("%s holds coefficients but no summary; `glmx fit` saves both", path)
-	}
-	return m, err
 }
