@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/words"
 	"github.com/glmx/glmx/model"
+	"github.com/glmx/glmx/score"
 )
 
 // mostShown is the length past which a penalised fit's table keeps only its largest coefficients.
@@ -118,15 +120,14 @@ func Estimates(estimates []model.Coefficient, s *model.Summary, ratio string) Ta
 	if withErrors {
 		t.Header = append(t.Header, "Std. error", s.Statistic, "p")
 	}
-	scaled := func(x *float64) string { return optional(x, 4) }
 	if ratio != "" {
 		t.Header = append(t.Header, ratio)
-		scaled = func(x *float64) string {
-			if x == nil {
-				return "NA"
-			}
+	}
+	scaled := func(x *float64) string {
+		if x != nil && ratio != "" {
 			return Number(math.Exp(*x), 4)
 		}
+		return optional(x, 4)
 	}
 	if withErrors {
 		t.Header = append(t.Header, fmt.Sprintf("%.4g%%", 50-50*s.Level), fmt.Sprintf("%.4g%%", 50+50*s.Level))
@@ -179,4 +180,32 @@ func Tests(heading string, tests ...model.Test) Table {
 		t.Add(test.Name, df, Number(test.Statistic, 5), pValue(&test.PValue))
 	}
 	return t
+}
+
+// MetricTables lays out the totals and, for classes, the confusion matrix and each class's scores.
+func MetricTables(m *score.Metrics) []Table {
+	totals := Table{Header: []string{"Rows", strconv.Itoa(m.Rows)}}
+	for _, metric := range []struct {
+		name  string
+		value *float64
+	}{{"Accuracy", m.Accuracy}, {"Log loss", m.LogLoss}, {"AUC", m.AUC}, {"Mean deviance", m.MeanDeviance}, {"RMSE", m.RMSE}, {"MAE", m.MAE}} {
+		if metric.value != nil {
+			totals.Add(metric.name, Number(*metric.value, 4))
+		}
+	}
+	if m.PerClass == nil {
+		return []Table{totals}
+	}
+	confusion := Table{Header: []string{"Truth \\ predicted"}}
+	classes := Table{Header: []string{"Class", "Precision", "Recall", "F1", "Support"}}
+	for k, c := range m.PerClass {
+		row := []string{c.Name}
+		for _, weight := range m.Confusion[k] {
+			row = append(row, count(weight))
+		}
+		confusion.Header = append(confusion.Header, c.Name)
+		confusion.Add(row...)
+		classes.Add(c.Name, fmt.Sprintf("%.4f", c.Precision), fmt.Sprintf("%.4f", c.Recall), fmt.Sprintf("%.4f", c.F1), count(c.Support))
+	}
+	return []Table{totals, confusion, classes}
 }

@@ -138,13 +138,7 @@ func drawResiduals(ctx context.Context, s *score.Scored) (*Figure, error) {
 		return nil, err
 	}
 	f := newFigure("Residuals for "+s.Model.Response.Label, "Linear predictor", "Deviance residual")
-	for group, rows := range shownRows(s) {
-		var points plotter.XYs
-		for _, i := range rows {
-			points = append(points, plotter.XY{X: s.Eta[0][i], Y: residuals[i]})
-		}
-		f.scatter(groupName(s, group), group, points)
-	}
+	f.scatterRows(s, s.Model.Classes, func(i int) plotter.XY { return plotter.XY{X: s.Eta[0][i], Y: residuals[i]} })
 	f.guide("", plotter.XY{X: f.plot.X.Min}, plotter.XY{X: f.plot.X.Max})
 	f.line("mean Pearson residual", 6, trend)
 	return f, nil

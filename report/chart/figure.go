@@ -31,13 +31,9 @@ type Figure struct {
 
 	plot   *plot.Plot
 	height vg.Length
-	legend []entry
+	legend plot.Legend
+	named  int      // The entries in the legend.
 	texts  []string // All that came from the user.
-}
-
-type entry struct {
-	name  string
-	marks []plot.Thumbnailer
 }
 
 const (
@@ -65,7 +61,7 @@ func tint(series int, opacity float64) color.NRGBA {
 }
 
 func newFigure(title, x, y string) *Figure {
-	f := &Figure{plot: plot.New(), height: usualHeight}
+	f := &Figure{plot: plot.New(), legend: plot.NewLegend(), height: usualHeight}
 	f.Title = f.label(title, 70)
 	f.plot.Title.Text, f.plot.X.Label.Text, f.plot.Y.Label.Text = f.Title, f.label(x, 70), f.label(y, 50)
 	f.plot.Title.Padding = 8
@@ -85,8 +81,9 @@ func (f *Figure) label(s string, most int) string {
 
 func (f *Figure) name(name string, marks ...plot.Thumbnailer) {
 	const most = 16
-	if name != "" && len(f.legend) < most {
-		f.legend = append(f.legend, entry{f.label(name, 22), marks})
+	if name != "" && f.named < most {
+		f.legend.Add(f.label(name, 22), marks...)
+		f.named++
 	}
 }
 
@@ -195,7 +192,7 @@ func (f *Figure) Write(w io.Writer, format string) error {
 
 // draw puts the legend beside the plot, where it hides nothing.
 func (f *Figure) draw(canvas vg.CanvasSizer, face *opentype.Font) {
-	p, legend, name := f.plot, plot.NewLegend(), font.Font{Typeface: "glmx"}
+	p, legend, name := f.plot, f.legend, font.Font{Typeface: "glmx"}
 	handler := text.Plain{Fonts: font.NewCache(font.Collection{{Font: name, Face: face}})}
 	for _, style := range []*text.Style{&p.Title.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label, &legend.TextStyle} {
 		style.Handler, style.Font = handler, font.From(name, fontSize)
@@ -206,10 +203,7 @@ func (f *Figure) draw(canvas vg.CanvasSizer, face *opentype.Font) {
 	whole.Fill(whole.Path())
 	area := draw.Crop(whole, 8, -12, 8, -8)
 	legend.Top, legend.Left, legend.Padding = true, true, 3
-	for _, e := range f.legend {
-		legend.Add(e.name, e.marks...)
-	}
-	if len(f.legend) > 0 {
+	if f.named > 0 {
 		size := legend.Rectangle(area).Size().X
 		legend.Draw(draw.Crop(area, area.Size().X-size, 0, 0, -26))
 		area = draw.Crop(area, 0, -size-10, 0, 0)

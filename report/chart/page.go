@@ -66,10 +66,7 @@ func writePage(w io.Writer, summary *model.Summary, metrics *score.Metrics, figu
 		}
 		pictures = append(pictures, picture{f.Title, template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes()))})
 	}
-	page, err := template.New("page").Funcs(template.FuncMap{"plain": layout.Plain}).Parse(pageTemplate)
-	if err != nil {
-		return err
-	}
+	page := template.Must(template.New("page").Funcs(template.FuncMap{"plain": layout.Plain}).Parse(pageTemplate))
 	heading := layout.Heading(summary)
 	coefficients, omitted := layout.CoefficientTable(summary)
 	tables := []layout.Table{coefficients}

@@ -19,8 +19,9 @@ import (
 // mostPoints is about how many rows a picture shows.
 const mostPoints = 3000
 
-// shownRows picks rows evenly within each class, so that a rare class stays visible.
-func shownRows(s *score.Scored) [][]int {
+// scatterRows draws a series for each class, with its name unless names is nil. It picks rows evenly
+// within each class, so that a rare class stays visible.
+func (f *Figure) scatterRows(s *score.Scored, names []string, point func(row int) plotter.XY) {
 	groups := make([][]int, max(1, len(s.Model.Classes)))
 	for i, w := range s.Weight {
 		if group := 0; w > 0 {
@@ -30,22 +31,20 @@ func shownRows(s *score.Scored) [][]int {
 			groups[group] = append(groups[group], i)
 		}
 	}
-	for g, rows := range groups {
-		if most := max(200/len(groups), mostPoints*len(rows)/len(s.Y)); len(rows) > most && most > 0 {
-			for k := range most {
-				rows[k] = rows[k*len(rows)/most]
-			}
-			groups[g] = rows[:most]
+	for group, rows := range groups {
+		shown := len(rows)
+		if most := max(200/len(groups), mostPoints*len(rows)/len(s.Y)); most > 0 {
+			shown = min(shown, most)
 		}
+		points, name := make(plotter.XYs, shown), ""
+		for k := range points {
+			points[k] = point(rows[k*len(rows)/shown])
+		}
+		if names != nil {
+			name = names[group]
+		}
+		f.scatter(name, group, points)
 	}
-	return groups
-}
-
-func groupName(s *score.Scored, group int) string {
-	if s.Model.Classes == nil {
-		return ""
-	}
-	return s.Model.Classes[group]
 }
 
 // drawBoundary shades the probability over two numeric inputs, and draws where the class changes, under
@@ -85,13 +84,7 @@ func drawBoundary(s *score.Scored, across, up int) (*Figure, error) {
 		return nil, fmt.Errorf("%s: %w", words.List([]string{m.Inputs[across].Name, m.Inputs[up].Name}, 2), errCannotMove)
 	}
 	f.plot.Add(plotter.NewImage(shade, left, bottom, right, top))
-	for group, rows := range shownRows(s) {
-		points := make(plotter.XYs, len(rows))
-		for k, i := range rows {
-			points[k] = plotter.XY{X: s.Inputs[across][i], Y: s.Inputs[up][i]}
-		}
-		f.scatter(groupName(s, group), group, points)
-	}
+	f.scatterRows(s, m.Classes, func(i int) plotter.XY { return plotter.XY{X: s.Inputs[across][i], Y: s.Inputs[up][i]} })
 	f.name("boundary", &plotter.Line{LineStyle: draw.LineStyle{Color: color.Black, Width: 1}})
 	return f, nil
 }
@@ -132,8 +125,12 @@ func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 		f.levels(s, x, input, what)
 		return f, nil
 	}
-	if withRows {
-		f.addRows(s, input)
+	if withRows && hasOneMean(m) {
+		f.scatterRows(s, m.Classes, func(i int) plotter.XY { return plotter.XY{X: s.Inputs[input][i], Y: s.Y[i]} })
+	} else if withRows { // Each class has a line of its own, above the probabilities.
+		f.scatterRows(s, nil, func(i int) plotter.XY {
+			return plotter.XY{X: s.Inputs[input][i], Y: 1.04 + 0.1*s.Y[i]/float64(len(m.Classes))}
+		})
 	}
 	const steps = 300
 	low, high := extent(s, input, 0)
@@ -162,19 +159,6 @@ func along(s *score.Scored, input int, withRows bool) (*Figure, error) {
 		}
 	}
 	return f, nil
-}
-
-// addRows puts each class of a model with several means on a line of its own, above the probabilities.
-func (f *Figure) addRows(s *score.Scored, input int) {
-	for group, rows := range shownRows(s) {
-		points, name := make(plotter.XYs, len(rows)), groupName(s, group)
-		for k, i := range rows {
-			if points[k] = (plotter.XY{X: s.Inputs[input][i], Y: s.Y[i]}); !hasOneMean(s.Model) {
-				points[k].Y, name = 1.04+0.1*s.Y[i]/float64(len(s.Model.Classes)), ""
-			}
-		}
-		f.scatter(name, group, points)
-	}
 }
 
 // expect returns the mean, or each class's probability, with an interval if the model can give one.
