@@ -87,32 +87,23 @@ func Plain(text string) string {
 	return strings.TrimSuffix(whole+"."+strings.TrimRight(fraction, "0"), ".")
 }
 
-var grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:[,.' \x{a0}\x{202f}’]\d{3})+(?:[.,]\d*)?$`)
+// grouped has a pattern for each decimal mark.
+var grouped = map[byte]*regexp.Regexp{
+	'.': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:[,' \x{a0}\x{202f}’]\d{3})+(?:\.\d*)?$`),
+	',': regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:[.' \x{a0}\x{202f}’]\d{3})+(?:,\d*)?$`),
+}
 
 // Grouped reads a number whose thousands are set apart by a mark other than decimal.
 func Grouped(text string, decimal byte) (float64, bool) {
-	whole, fraction, _ := strings.Cut(text, string(decimal))
-	if !grouped.MatchString(text) || strings.Trim(fraction, "0123456789") != "" || !isGroups(whole) {
+	if !grouped[decimal].MatchString(text) {
 		return 0, false
 	}
-	digits := strings.Map(func(r rune) rune {
-		if r == '-' || unicode.IsDigit(r) {
+	return Number(strings.Map(func(r rune) rune {
+		if r == '-' || r == rune(decimal) || unicode.IsDigit(r) {
 			return r
 		}
 		return -1
-	}, whole)
-	return Number(digits+"."+fraction, '.')
-}
-
-// isGroups reports whether every group of digits after the first has three.
-func isGroups(whole string) bool {
-	groups := strings.FieldsFunc(whole, func(r rune) bool { return !unicode.IsDigit(r) })
-	for _, group := range groups[min(1, len(groups)):] {
-		if len(group) != 3 {
-			return false
-		}
-	}
-	return true
+	}, text), decimal)
 }
 
 var dressed = regexp.MustCompile(`^['(]?[-+−]?(?:(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY)[ \x{a0}]?)?[-+−]?` +

@@ -29,3 +29,18 @@ func TestTextsMatchANumberHoweverItIsSpelt(t *testing.T) {
 		}
 	}
 }
+
+func TestGrouped(t *testing.T) {
+	for _, c := range []struct {
+		text    string
+		decimal byte
+		want    float64 // Zero if it is no number.
+	}{
+		{"-1,234.5", '.', -1234.5}, {"1.234.567,89", ',', 1234567.89}, {"1'234", '.', 1234},
+		{"1,234,5", '.', 0}, {"1.234,5", '.', 0}, {"1,234,", '.', 0},
+	} {
+		if got, ok := Grouped(c.text, c.decimal); got != c.want || ok != (c.want != 0) {
+			t.Errorf("Grouped(%q, %q) = %v, %v", c.text, c.decimal, got, ok)
+		}
+	}
+}
