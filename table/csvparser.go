@@ -91,7 +91,7 @@ func (p *csvParser) parse(piece stream.Piece) (*Chunk, error) {
 	if p.totals != nil {
 		p.addToTotals(text, rows, lines)
 	}
-	return &Chunk{Rows: rows, Locate: lines.Locator(p.Placer()), Column: func(k int, _ *Values) (Values, error) {
+	return &Chunk{Rows: rows, Locate: p.Locator(lines), Column: func(k int, _ *Values) (Values, error) {
 		request := p.query.Columns[k]
 		if v := p.levels[request.Column]; request.Text {
 			return Values{Codes: v.Codes[:rows], Levels: v.Levels, Spellings: v.Spellings}, nil

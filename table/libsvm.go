@@ -103,7 +103,7 @@ func (p *libsvmParser) parse(s *stream.Text, piece stream.Piece, query Query) (*
 		}
 	}
 	return &Chunk{
-		Rows: len(p.labels), Sparse: &p.rows, Locate: lines.Locator(s.Placer()),
+		Rows: len(p.labels), Sparse: &p.rows, Locate: s.Locator(lines),
 		Column: func(k int, scratch *Values) (Values, error) {
 			if query.Columns[k].Text {
 				return scratch.Levelled(p.labels), nil

@@ -182,14 +182,15 @@ func looksLikeData(records []headRecord) bool {
 
 func nameColumns(names []string, records []headRecord, noHeader bool) []Column {
 	width, shortest := headRecord{cells: names}.filled(), len(names)+1
-	used := make([]bool, len(names)+1)
+	used, firstCells := make([]bool, len(names)+1), map[string]bool{}
 	for _, record := range records {
+		firstCells[record.cells[0]] = true
 		shortest = min(shortest, len(record.cells))
 		for j, text := range record.cells[:min(len(used), len(record.cells))] {
 			used[j] = used[j] || text != ""
 		}
 	}
-	if !noHeader && shortest > len(names) && used[len(names)] && distinctFirstCells(records) {
+	if !noHeader && shortest > len(names) && used[len(names)] && len(firstCells) == len(records) {
 		names, width = append([]string{""}, names...), width+1 // R's write.table leaves its row names out of the header.
 	}
 	for j := width; j < len(names); j++ {
@@ -205,14 +206,6 @@ func nameColumns(names []string, records []headRecord, noHeader bool) []Column {
 		columns[j] = Column{Name: cmp.Or(strings.Clone(name), "V"+strconv.Itoa(j+1)), Label: unnamed && (leading || name != "" || !used[j])}
 	}
 	return columns
-}
-
-func distinctFirstCells(records []headRecord) bool {
-	seen := map[string]bool{}
-	for _, record := range records {
-		seen[record.cells[0]] = true
-	}
-	return len(seen) == len(records)
 }
 
 // classify decides which columns are text, and what the decimal mark is. A column that the first

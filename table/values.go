@@ -33,17 +33,8 @@ func (v *Values) Reset() {
 	v.Spellings = nil
 }
 
-// Code returns the code of a cell's text, adding a level if it is new, or -1 if it marks a gap. Space
-// around the text is ignored, and so is whether an accent is stored apart from its letter.
-func (v *Values) Code(text string) int32 {
-	text = strings.TrimSpace(text)
-	if _, known := v.codeOf[text]; !known && cell.Missing(text) {
-		return -1
-	}
-	return v.Level(text)
-}
-
-// Level is [Values.Code] for text that has another way to mark a gap: only "" is one, and "NA" is a level.
+// Level returns the code of a cell's text, adding a level if it is new, or -1 for "": "NA" is a level.
+// Space around the text is ignored, and so is whether an accent is stored apart from its letter.
 func (v *Values) Level(text string) int32 {
 	text = strings.TrimSpace(text)
 	if code, ok := v.codeOf[text]; ok {
@@ -89,7 +80,7 @@ func (v *Values) Levelled(numbers []float64) Values {
 		if math.IsNaN(number) {
 			code = -1
 		} else if !ok {
-			code = v.Code(cell.Format(number))
+			code = v.Level(cell.Format(number))
 			codes[number] = code
 		}
 		if isSmall {

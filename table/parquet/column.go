@@ -3,7 +3,6 @@ package parquet
 import (
 	"encoding/binary"
 	"fmt"
-	"io"
 	"math/big"
 	"slices"
 	"strconv"
@@ -153,20 +152,15 @@ func spell(v pq.Value, t pq.Type) string {
 
 // eachValue calls use for each value that is not null.
 func eachValue(page pq.Page, use func(pq.Value) error) error {
-	values, batch := page.Values(), make([]pq.Value, 256)
-	for {
-		n, err := values.ReadValues(batch)
-		for _, v := range batch[:n] {
+	_, err := pq.CopyValues(pq.ValueWriterFunc(func(batch []pq.Value) (int, error) {
+		for i, v := range batch {
 			if !v.IsNull() {
 				if err := use(v); err != nil {
-					return err
+					return i, err
 				}
 			}
 		}
-		if err == io.EOF { //nolint:errorlint // Readers return EOF bare.
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
+		return len(batch), nil
+	}), page.Values())
+	return err
 }

@@ -31,7 +31,7 @@ func realPath(folder string) string {
 // tableRoot climbs out of the folders of partitions.
 func tableRoot(folder string) string {
 	root := realPath(folder)
-	for strings.Contains(filepath.Base(root), "=") && !isFolder(filepath.Join(root, lake.DeltaLog)) {
+	for strings.Contains(filepath.Base(root), "=") && !isDelta(root) {
 		root = filepath.Dir(root)
 	}
 	return root
@@ -42,17 +42,10 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// deltaRoot returns the Delta Lake table that the folder is, or is a partition of; or else "".
-func deltaRoot(folder string) string {
-	if root := tableRoot(folder); isFolder(filepath.Join(root, lake.DeltaLog)) {
-		return root
-	}
-	return ""
-}
+func isDelta(root string) bool { return isFolder(filepath.Join(root, lake.DeltaLog)) }
 
-// refuseOtherLakes looks above the folder for their logs. [table.Folder] looks within it.
-func refuseOtherLakes(folder string) error {
-	root := tableRoot(folder)
+// refuseOtherLakes looks for their logs at a table's root, which may be above the folder. [table.Folder] looks within it.
+func refuseOtherLakes(root string) error {
 	icebergLog := filepath.Join(strings.TrimSuffix(root, string(filepath.Separator)+"data"), "metadata")
 	for _, place := range []string{root, icebergLog} {
 		entries, _ := os.ReadDir(place) // Most folders have no Iceberg log.

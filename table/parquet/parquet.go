@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 
 	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/glmx/glmx/internal/cell"
 	"github.com/glmx/glmx/internal/memory"
@@ -47,9 +49,9 @@ type reader struct {
 // Parts lists the files of the folder at Path.
 func (f File) Parts() (parts table.Parts, err error) {
 	open := func(path string) table.Source { return File{Path: path, Missing: f.Missing} }
-	if root := deltaRoot(f.Path); root != "" {
+	if root := tableRoot(f.Path); isDelta(root) {
 		parts, err = deltaParts(root, f.Path, open)
-	} else if err = refuseOtherLakes(f.Path); err == nil {
+	} else if err = refuseOtherLakes(root); err == nil {
 		parts, err = table.Folder(f.Path, []string{".parquet", ".pq", ""}, open)
 	}
 	missing := cell.NewTexts(f.Missing)
@@ -64,7 +66,7 @@ func (f File) Open(ctx context.Context) (table.Reader, error) { return f.OpenWit
 
 // OpenWithin implements [table.Limited].
 func (f File) OpenWithin(ctx context.Context, bytes float64) (table.Reader, error) {
-	if info, err := os.Stat(f.Path); f.Reader == nil && err == nil && info.IsDir() {
+	if f.Reader == nil && isFolder(f.Path) {
 		parts, err := f.Parts()
 		if err != nil {
 			return nil, err
@@ -100,7 +102,12 @@ func (f File) OpenWithin(ctx context.Context, bytes float64) (table.Reader, erro
 }
 
 func (r *reader) readFooter() (err error) {
-	if r.meta, err = openFile(r.content); err != nil {
+	var codecs []compress.Codec
+	for code := format.Snappy; code <= format.Lz4Raw; code++ {
+		codecs = append(codecs, orEmpty{pq.LookupCompressionCodec(code)})
+	}
+	r.meta, err = pq.OpenFile(r.content, r.content.Size(), pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.FileCompressionCodecs(codecs...))
+	if err != nil {
 		return err
 	}
 	var pandas struct {
@@ -217,4 +224,14 @@ func (r *reader) chunk(query table.Query, cursors []cursor, before, first, rows,
 		}
 		return values, nil
 	}}
+}
+
+// orEmpty also decodes no bytes, which is what parquet-java writes for a v2 page of nulls alone.
+type orEmpty struct{ compress.Codec }
+
+func (c orEmpty) Decode(dst, src []byte) ([]byte, error) {
+	if len(src) == 0 {
+		return dst[:0], nil
+	}
+	return c.Codec.Decode(dst, src)
 }

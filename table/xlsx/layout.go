@@ -20,19 +20,19 @@ type layout struct {
 func (b *workbook) survey(ctx context.Context, part string) (l layout, err error) {
 	var tables []string
 	err = b.scan(ctx, part, func(s *scanner) (err error) {
-		for s.child(0); err == nil && s.child(1); {
-			switch string(s.name) {
-			case "sheetData":
-				err = l.readHead(s)
-			case "mergeCells":
-				err = l.readMerged(s)
-			case "tableParts":
-				for s.child(2) {
-					tables = append(tables, s.find("id"))
-				}
+		switch string(s.name) {
+		case "sheetData":
+			err = l.readHead(s)
+		case "mergeCells":
+			err = l.readMerged(s)
+		case "tableParts":
+			for s.child(2) {
+				tables = append(tables, s.find("id"))
 			}
 		}
-		s.finish() // A wrong checksum explains any other fault.
+		if err != nil {
+			s.finish() // A wrong checksum explains any other fault.
+		}
 		return err
 	})
 	if err == nil && tables != nil {
@@ -100,14 +100,9 @@ func (b *workbook) readTotals(sheet string, tables []string) (totals []area, err
 // eachRow calls use for each row of a sheet that has a cell.
 func (b *workbook) eachRow(ctx context.Context, part string, use func(*storedRow) error) error {
 	return b.scan(ctx, part, func(s *scanner) error {
-		for s.child(0); s.child(1); {
-			if string(s.name) == "sheetData" {
-				if err := readRows(s, use); err != nil {
-					return err
-				}
-			}
+		if string(s.name) == "sheetData" {
+			return readRows(s, use)
 		}
-		s.finish()
 		return nil
 	})
 }

@@ -27,13 +27,10 @@ func (b *workbook) readStrings(ctx context.Context, limit memory.Limit) (*shared
 	}
 	shared.text = make([]byte, 0, part.UncompressedSize64) // Growing would hold them twice.
 	return shared, b.scan(ctx, b.stringsPart, func(s *scanner) error {
-		for s.child(0); s.child(1); {
-			if string(s.name) == "si" {
-				shared.text = appendRichText(shared.text, s)
-				shared.ends = append(shared.ends, uint32(len(shared.text)))
-			}
+		if string(s.name) == "si" {
+			shared.text = appendRichText(shared.text, s)
+			shared.ends = append(shared.ends, uint32(len(shared.text)))
 		}
-		s.finish()
 		return nil
 	})
 }

@@ -99,7 +99,7 @@ func (b *workbook) decode(part string, into any) error {
 	return b.damaged(part, xml.Unmarshal(content.Bytes(), into))
 }
 
-// scan reads one of the large parts, which is unpacked on another core.
+// scan reads one of the large parts, which is unpacked on another core. It calls read at the start of each child of the root.
 func (b *workbook) scan(ctx context.Context, part string, read func(*scanner) error) error {
 	content, stop := pipe(func(out io.Writer) error {
 		buffered := bufio.NewWriterSize(out, bufferBytes)
@@ -108,8 +108,13 @@ func (b *workbook) scan(ctx context.Context, part string, read func(*scanner) er
 	})
 	defer stop()
 	s := &scanner{ctx: ctx, source: content}
-	err := read(s)
-	return b.damaged(part, cmp.Or(s.err, err))
+	for s.child(0); s.child(1); {
+		if err := read(s); err != nil {
+			return b.damaged(part, cmp.Or(s.err, err))
+		}
+	}
+	s.finish()
+	return b.damaged(part, s.err)
 }
 
 // relations returns the parts that a part refers to, by their ids and by the last word of their types.

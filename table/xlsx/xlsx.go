@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
@@ -84,12 +85,10 @@ func (f File) prepare(ctx context.Context, book *workbook, limit memory.Limit) (
 	if err != nil {
 		return nil, err
 	}
-	w := &csvWriter{book: book, part: part, breaks: new(lineBreaks)}
 	shared := parallel.Start(func() (*sharedStrings, error) { return book.readStrings(ctx, limit) })
 	layout, layoutErr := book.survey(ctx, part)
-	w.layout = layout
-	w.shared, err = shared()
-	return w, cmp.Or(layoutErr, err)
+	texts, err := shared()
+	return &csvWriter{book: book, part: part, layout: layout, shared: texts, breaks: new(lineBreaks)}, cmp.Or(layoutErr, err)
 }
 
 // chooseSheet returns the name of the sheet's part in the archive.
@@ -123,11 +122,10 @@ func (f File) chooseSheet(ctx context.Context, book *workbook) (string, error) {
 // pipe runs write on another core, and returns what it writes, with its error at the end. Stop ends it and waits.
 func pipe(write func(io.Writer) error) (content io.Reader, stop func()) {
 	in, out := io.Pipe()
-	wait := parallel.Start(func() (struct{}, error) {
-		return struct{}{}, out.CloseWithError(parallel.Guard(func() error { return write(out) }))
-	})
+	var writer sync.WaitGroup
+	writer.Go(func() { out.CloseWithError(parallel.Guard(func() error { return write(out) })) })
 	return in, func() {
 		_ = in.Close() // Neither end of a pipe fails to close.
-		_, _ = wait()
+		writer.Wait()
 	}
 }

@@ -217,16 +217,19 @@ func (s *Text) Check(p Piece) error {
 }
 
 // Place names a line, for a message.
-func (s *Text) Place(line int) string { return s.Placer()(line) }
+func (s *Text) Place(line int) string { return place(s.Name, s.Sheet, line) }
 
-// Placer returns a function that names a line, and keeps none of the stream's buffers alive.
-func (s *Text) Placer() func(line int) string {
-	name := s.Name
-	if s.Sheet == nil {
-		return func(line int) string { return fmt.Sprintf("%s line %d", name, line) }
+// Locator returns a function that names a row by its line, and keeps none of the stream's buffers alive.
+func (s *Text) Locator(lines LineMap) func(row int) string {
+	name, origin := s.Name, s.Sheet
+	return func(row int) string { return place(name, origin, lines.Line(row)) }
+}
+
+func place(name string, origin *sheet.Text, line int) string {
+	if origin != nil {
+		return fmt.Sprintf("%s row %d", name, origin.Row(line))
 	}
-	row := s.Sheet.Row
-	return func(line int) string { return fmt.Sprintf("%s row %d", name, row(line)) }
+	return fmt.Sprintf("%s line %d", name, line)
 }
 
 // Held is the memory that the stream takes beyond its pieces. A window fills only as far as the text goes.
@@ -262,9 +265,4 @@ func (m *LineMap) Add(row, line int) {
 func (m LineMap) Line(row int) int {
 	jump := m[sort.Search(len(m), func(i int) bool { return m[i].row > row })-1]
 	return jump.line + row - jump.row
-}
-
-// Locator returns a function that names a row by its line.
-func (m LineMap) Locator(place func(line int) string) func(row int) string {
-	return func(row int) string { return place(m.Line(row)) }
 }
