@@ -168,6 +168,18 @@ func TestOutputsAreNeverDamaged(t *testing.T) {
 	}
 }
 
+func TestAPartOfTheInputFolderIsNotOverwritten(t *testing.T) {
+	const rows = "x,y\n1,0\n2,1\n3,0\n4,1"
+	part := file(t, "part-0.csv", rows)
+	_, stderr, status := glmx(t, "", "fit", filepath.Dir(part), "--target", "y", "--residuals", part)
+	if text, _ := os.ReadFile(part); status != wrongCall || !strings.Contains(stderr, "overwrite") || string(text) != rows {
+		t.Errorf("status %d, and the part holds %.20q: %s", status, text, stderr)
+	}
+	for range 2 { // A model is no part, also once it exists.
+		mustRun(t, "fit", filepath.Dir(part), "--target", "y", "-o", filepath.Join(filepath.Dir(part), "model.json"))
+	}
+}
+
 func TestRowsThatDoNotFitStreamOrAreRefused(t *testing.T) {
 	data := file(t, "a.csv", "x,y\n"+strings.Repeat("1,0\n2,1\n2,0\n1,1\n2,1\n", 400_000))
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(100 << 20))

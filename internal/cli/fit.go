@@ -64,7 +64,7 @@ func (f *fitCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(c.checkOutput(f.Output, f.Input.Data), c.checkOutput(f.Residuals, f.Input.Data)); err != nil {
+	if err := cmp.Or(c.checkOutput(f.Output, f.Input), c.checkOutput(f.Residuals, f.Input)); err != nil {
 		return err
 	}
 	source, err := f.Input.toFit(ctx, c)

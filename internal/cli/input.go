@@ -44,7 +44,10 @@ func (m *marks) Decode(ctx *kong.DecodeContext) error {
 	return err
 }
 
-var formats = map[string]string{".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".svm": "libsvm", ".libsvm": "libsvm", ".svmlight": "libsvm"}
+var formats = map[string]string{
+	".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx",
+	".svm": "libsvm", ".libsvm": "libsvm", ".svmlight": "libsvm",
+}
 
 func (f *inputFlags) format() string {
 	if info, err := os.Stat(f.Data); err == nil && info.IsDir() {

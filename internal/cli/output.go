@@ -14,6 +14,7 @@ import (
 
 	"github.com/glmx/glmx/internal/atomicfile"
 	"github.com/glmx/glmx/internal/cell"
+	"github.com/glmx/glmx/internal/compressed"
 	"github.com/glmx/glmx/internal/layout"
 	"github.com/glmx/glmx/model"
 )
@@ -80,7 +81,7 @@ func namesTerminal(path string) bool {
 }
 
 // checkOutput refuses, before any long work, an output that cannot be written or is one of the inputs.
-func (c *console) checkOutput(path string, inputs ...string) error {
+func (c *console) checkOutput(path string, data inputFlags, models ...string) error {
 	if path == "" || path == "-" {
 		return nil
 	}
@@ -93,22 +94,22 @@ func (c *console) checkOutput(path string, inputs ...string) error {
 	} else if output.IsDir() {
 		return usageError(path + " is a folder; name a file to write")
 	}
-	for _, name := range inputs {
+	for _, name := range append(models, data.Data) {
 		input, err := os.Stat(name)
 		if file, ok := c.in.(*os.File); ok && name == "-" {
 			input, err = file.Stat()
 		}
-		if err == nil && output.Mode().IsRegular() && (os.SameFile(input, output) || input.IsDir() && isPartOf(input, path)) {
+		if err == nil && output.Mode().IsRegular() && (os.SameFile(input, output) || input.IsDir() && isPartOf(input, data.format(), path)) {
 			return usageError(fmt.Sprintf("writing %s would overwrite the input; choose another name", path))
 		}
 	}
 	return nil
 }
 
-// isPartOf reports whether path could be one of the parts of a folder of Parquet files.
-func isPartOf(folder os.FileInfo, path string) bool {
+// isPartOf reports whether path could be one of the parts of a folder of files in that format.
+func isPartOf(folder os.FileInfo, format, path string) bool {
 	path, _ = filepath.Abs(path) // The file exists, so the working directory does.
-	if extension := filepath.Ext(path); extension != "" && formats[strings.ToLower(extension)] != "parquet" {
+	if extension := compressed.Extension(path); extension != "" && formats[extension] != format {
 		return false
 	}
 	for dir := filepath.Dir(path); dir != path; path, dir = dir, filepath.Dir(dir) {

@@ -61,7 +61,7 @@ func (v *cvCommand) Run(ctx context.Context, c *console) error {
 	if err != nil {
 		return err
 	}
-	if err := c.checkOutput(v.Output, v.Flags.Input.Data); err != nil {
+	if err := c.checkOutput(v.Output, v.Flags.Input); err != nil {
 		return err
 	}
 	cv, err := train.CrossValidate(ctx, source, train.CVConfig{PathConfig: config, Folds: v.Folds, FoldColumn: v.FoldColumn, OneSE: v.Choose == "1se"})

@@ -109,7 +109,7 @@ type exportCommand struct {
 }
 
 func (e *exportCommand) Run(c *console) error {
-	if err := c.checkOutput(e.Output, e.Model); err != nil {
+	if err := c.checkOutput(e.Output, inputFlags{}, e.Model); err != nil {
 		return err
 	}
 	m, err := model.Load(e.Model)

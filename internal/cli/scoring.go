@@ -30,7 +30,7 @@ func (f *scoringFlags) open(ctx context.Context, c *console, output string) (*mo
 	if !(f.Threshold > 0 && f.Threshold <= 1) {
 		return nil, nil, options, usageError("--threshold must be above 0 and at most 1")
 	}
-	if err := c.checkOutput(output, f.Model, f.Input.Data); err != nil {
+	if err := c.checkOutput(output, f.Input, f.Model); err != nil {
 		return nil, nil, options, err
 	}
 	source, err := f.Input.source(ctx, c)
