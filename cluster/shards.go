@@ -135,10 +135,12 @@ type shard struct {
 	missing []string
 }
 
-// Open reads text as it arrives. Parquet is read from its end, so one that is not local is copied first.
-func (s *shard) Open(ctx context.Context) (_ table.Reader, err error) {
+func (s *shard) Open(ctx context.Context) (table.Reader, error) { return s.OpenWithin(ctx, 0) }
+
+// OpenWithin reads text as it arrives. Parquet is read from its end, so one that is not local is copied first.
+func (s *shard) OpenWithin(ctx context.Context, bytes float64) (_ table.Reader, err error) {
 	if isLocal(s.path) && s.csv == nil {
-		return parquet.File{Path: s.path, Missing: s.missing}.Open(ctx)
+		return parquet.File{Path: s.path, Missing: s.missing}.OpenWithin(ctx, bytes)
 	}
 	fs, err := filesystem.New(ctx, s.path)
 	if err != nil {
@@ -174,7 +176,7 @@ func (s *shard) Open(ctx context.Context) (_ table.Reader, err error) {
 		}
 		source = parquet.File{Path: s.path, Missing: s.missing, Reader: io.NewSectionReader(local, 0, size)}
 	}
-	if r.Reader, err = source.Open(ctx); err != nil {
+	if r.Reader, err = table.OpenWithin(ctx, source, bytes); err != nil {
 		return nil, err
 	}
 	r.closers = append(r.closers, r.Reader)

@@ -121,8 +121,10 @@ type within struct {
 	whole Header
 }
 
-func (w within) Open(ctx context.Context) (Reader, error) {
-	reader, err := w.Source.Open(ctx)
+func (w within) Open(ctx context.Context) (Reader, error) { return w.OpenWithin(ctx, 0) }
+
+func (w within) OpenWithin(ctx context.Context, bytes float64) (Reader, error) {
+	reader, err := OpenWithin(ctx, w.Source, bytes)
 	if err != nil {
 		return nil, err
 	}
