@@ -70,7 +70,7 @@ type Predictor struct {
 	Scalar bool // It is one coefficient, the same in every row.
 	// RunsOff, if not nil, is the failure of a fit in which a scalar passes Limit and still gains by growing.
 	RunsOff error
-	Limit   float64
+	Limit   func(Totals) float64
 }
 
 // Operands are the inputs of a loss.

@@ -103,8 +103,8 @@ func (p *Problem) Eval(ctx context.Context, grad, coef []float64) (float64, erro
 	for k := p.Params.Outputs; k < len(p.Params.Predictors); k++ {
 		const room = 2 // So that a scalar which is running off passes its limit, and a leap does not go far beyond.
 		switch scalar, j := p.Params.Predictors[k], p.Params.First(k); {
-		case scalar.RunsOff == nil || coef[j] <= scalar.Limit:
-		case coef[j] > scalar.Limit+room:
+		case scalar.RunsOff == nil || coef[j] <= scalar.Limit(p.Totals.Totals):
+		case coef[j] > scalar.Limit(p.Totals.Totals)+room:
 			return math.Inf(1), nil
 		case grad[j] < 0:
 			return 0, runsOff{scalar.RunsOff}

@@ -41,21 +41,35 @@ func countLoss(y, theta, logOdds *node) *node {
 	return graph.Add(linear, graph.Mul(graph.Add(y, theta), softplusRest(upper, logOdds)))
 }
 
+// countDeviance is half the unit deviance. As countLoss less its least value, it would lose as many digits as the lesser
+// of y and theta has. In terms of log(mu/y) it does not, and the two swap places when that changes sign.
+func countDeviance(y, theta, logMean *node) *node {
+	const knee = 300 // Beyond it the deviance is a straight line, and the exponential would go on to overflow.
+	positive, fewer, total := graph.IsPositive(y), graph.LessThan(y, theta), graph.Add(y, theta)
+	lesser, one := graph.Where(fewer, y, graph.BroadcastToShape(theta, y.Shape())), graph.OnesLike(y)
+	off := graph.Sub(logMean, graph.Log(graph.Where(positive, y, one)))
+	off = graph.Where(fewer, off, graph.Neg(off))
+	edge := graph.MulScalar(one, knee)
+	capped := graph.Where(graph.LessThan(off, edge), off, edge)
+	rise := graph.Where(positive, graph.Mul(lesser, graph.Expm1(capped)), graph.Exp(capped))
+	return graph.Sub(graph.Mul(total, graph.Add(graph.Log1p(graph.Div(rise, total)), graph.Sub(off, capped))), graph.Mul(lesser, off))
+}
+
 // withUnknownTheta adds the logarithm of theta as a scalar, and to the loss the terms that hold it. The
 // loss is then measured from that of a Poisson count whose mean is y, which is the least that it can be.
 func withUnknownTheta(g *glm) Family {
 	g.Key += " and theta"
 	g.Predictors = append(g.Predictors, likelihood.Predictor{
-		Name: "theta", Scalar: true, Limit: math.Log(1e8),
+		Name: "theta", Scalar: true,
+		// Theta adds the share mu/theta to a Poisson count's variance, so large counts need a larger limit.
+		Limit: func(t likelihood.Totals) float64 { return math.Log(max(1e8, 10*t.MeanY)) },
 		RunsOff: setting.Errorf("the counts vary no more than Poisson counts would, so theta has no finite estimate; " +
 			"use {family.Poisson|--family poisson}, or give {a theta|--theta}"),
 	})
 	g.Loss = func(in likelihood.Operands) *node {
 		y, theta := in.Y, graph.Exp(in.Scalars[0])
-		loss := countLoss(y, theta, graph.Sub(mean{g.Link, in.Eta}.log(), in.Scalars[0]))
-		events := graph.Mul(y, graph.Log1p(graph.Div(theta, graph.Where(graph.IsPositive(y), y, graph.OnesLike(y)))))
-		others := graph.Mul(graph.MinusOne(theta), graph.Log1p(graph.Div(y, theta)))
-		return graph.Sub(graph.Sub(loss, graph.Add(events, others)), graph.Sub(stirlingGraph(graph.Add(y, theta)), stirlingGraph(theta)))
+		deviance := countDeviance(y, theta, mean{g.Link, in.Eta}.log())
+		return graph.Sub(graph.Add(deviance, graph.Log1p(graph.Div(y, theta))), graph.Sub(stirlingGraph(graph.Add(y, theta)), stirlingGraph(theta)))
 	}
 	g.Start = func(t likelihood.Totals) [][]float64 {
 		starts := g.starts(t)
