@@ -59,9 +59,9 @@ func scan(t *testing.T, f form, s source, spillsAt, readHeight int) *design.Spil
 
 func TestWindowsReadAtOnceHoldWhatWasWrittenAtOnce(t *testing.T) {
 	for name, f := range map[string]form{
-		"dense":             {rows: 2003, height: 40, dense: 3},
+		"dense":             {rows: 2000, height: 40, dense: 3},
 		"levels":            {rows: 2003, height: 40, intercept: true, dense: 2, factors: []int{3, 7}},
-		"levels by numbers": {rows: 2000, height: 40, intercept: true, factors: []int{5}, valued: true},
+		"levels by numbers": {rows: 2010, height: 40, intercept: true, factors: []int{5}, valued: true},
 	} {
 		for _, c := range []struct{ spillsAt, height int }{{0, 40}, {2, 40}, {1, 24}} {
 			t.Run(fmt.Sprintf("%s, from wave %d, in blocks of %d", name, c.spillsAt, c.height), func(t *testing.T) {
@@ -100,7 +100,19 @@ func readAll(t *testing.T, from *design.Spilled, order []int, length int, v, wan
 		}
 		if got, err := m.Times(t.Context(), v); err != nil || shape.Rows != len(own) || !floats.EqualApprox(got, own, 1e-12) {
 			return cmp.Or(err, fmt.Errorf("window %d of %d rows gives %g, want %g", k, length, got, own))
+		} else if !isPaddedWithZeros(m) {
+			return fmt.Errorf("window %d of %d rows has other rows' values in its padding", k, length)
 		}
 	}
 	return nil
+}
+
+// isPaddedWithZeros looks at the last dense place and the entries' values, which graphs read to the end of a block.
+func isPaddedWithZeros(m *design.Matrix) bool {
+	last := m.Blocks[len(m.Blocks)-1]
+	padding := floats.Norm(last.Dense.Host[len(last.Dense.Host)-m.Shape.Rows+last.Rows:], 1)
+	if last.Value != nil {
+		padding += floats.Norm(last.Value.Host[last.Rows*m.Shape.Width:], 1)
+	}
+	return padding == 0
 }

@@ -81,3 +81,19 @@ func TestFirthMaximisesTheLikelihoodUnderJeffreyssPrior(t *testing.T) {
 	}, must(p.Firth(t.Context(), exactly)).Coef, &fd.Settings{Formula: fd.Central})
 	requireClose(t, "the slopes", slopes, make([]float64, 3), 1e-7)
 }
+
+func TestASeparationIsFoundAfterRoundingHasHiddenItsSlope(t *testing.T) {
+	for name, c := range map[string]struct {
+		*Problem
+		start []float64
+	}{
+		"logistic": {twoGroups([]float64{0, 1, 1}, []float64{1, 1}).problem(t, logitModel), []float64{0, 900}},
+		"counts":   {twoGroups([]float64{0, 3000, 1000}, []float64{0, 0}).problem(t, family.Poisson(link.Log).Likelihood()), []float64{0, -900}},
+		"classes":  {twoGroups([]float64{0, 1, 2}, []float64{0, 1, 1}).problem(t, threeWays), []float64{0, 0, 0, 0, 0, -900}},
+	} {
+		_, err := c.From(t.Context(), c.start, solve.Options{Tol: 1e-8})
+		if got, ok := errors.AsType[*Separation](err); !ok || !slices.Equal(got.Columns, []int{1}) {
+			t.Errorf("%s: error %v", name, err)
+		}
+	}
+}
