@@ -156,6 +156,7 @@ func (c *Config) complete(penalised bool) error {
 	); err != nil {
 		return err
 	}
+	const inferential = "{Config.Vcov}, {Config.Clusters|--cluster}, {Config.Profile}, {Config.TestTerms}, {Config.Residuals} and {Config.Firth}"
 	err := firstBroken([]rule{
 		{c.Formula != "" && (c.Target != "" || c.Features != nil), "{Config.Formula} takes the place of {Config.Target} and {Config.Features}; give one or the other"},
 		{c.Classes != nil && c.Positive != "", "give {Config.Classes} or {Config.Positive}, not both"},
@@ -169,14 +170,14 @@ func (c *Config) complete(penalised bool) error {
 		{!(c.Holdout >= 0 && c.Holdout < 1), "{Config.Holdout} must be a share below 1, such as 0.2"},
 		{c.Memory < 0, "{Config.Memory} cannot be negative"},
 		{!(c.Tol > 0 && c.Tol < 1) || c.MaxIter < 0, "{Config.Tol} must be between 0 and 1, and {Config.MaxIter} positive"},
-		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests, residuals and {Config.Firth} are for a fit with no penalty"},
-		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.Given != nil), "standard errors, tests, residuals, {Config.Firth} and estimating theta need an exact solver, not sgd"},
+		{penalised && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth), "standard errors, tests and residuals are for a fit with no penalty; leave out {Config.Lambda}, or else " + inferential},
+		{c.Solver == sgd && (errorsAsked || c.Profile || c.TestTerms || c.Residuals || c.Firth || f.Given != nil), "standard errors, tests, residuals and estimating theta need an exact solver, not sgd; use {Config.Solver auto}, or leave out " + inferential},
 		{len(c.Clusters) > mostWays || slices.Contains(c.Clusters, ""), setting.Phrase(fmt.Sprintf("{Config.Clusters|--cluster} takes the names of up to %d columns", mostWays))},
 		{clustered && c.Vcov != "" && c.Vcov != infer.HC0, "{Config.Clusters|--cluster} chooses its own standard errors; leave out {Config.Vcov}"},
 		{c.Profile && (clustered || c.Vcov != "" && c.Vcov != infer.Model), "{Config.Profile} goes with {Config.Vcov model}"},
 		{c.Firth && f.Jeffreys == nil, "{Config.Firth} is for the binomial family with the logit link, and poisson with the log link"},
 		{c.Firth && (c.Profile || c.TestTerms), "{Config.Profile} and {Config.TestTerms} use the plain likelihood, so they do not go with {Config.Firth}"},
-		{f.Outputs() != 1 && (c.Vcov == infer.HC3 || c.Residuals), "a model with several linear predictors has no leverage, so no HC3 errors or residuals by row; use {Config.Vcov hc1}"},
+		{f.Outputs() != 1 && (c.Vcov == infer.HC3 || c.Residuals), "a model with a linear predictor for each class has no leverage, so no HC3 errors or residuals by row; use {Config.Vcov hc1}"},
 	})
 	switch {
 	case clustered:

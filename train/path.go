@@ -93,7 +93,7 @@ func newPathJob(config *PathConfig, paths int) (*job, error) {
 		{config.Holdout > 0, "a path takes no {Config.Holdout}; cv chooses a strength on rows that it holds out"},
 		{config.Ridge && config.L1Ratio > 0, "a ridge has a {Config.L1Ratio} of zero"},
 		{config.Solver != "" && config.Solver != "auto" && config.Solver != "newton", "a path needs {Config.Solver auto}"},
-		{l.Given != nil, "a path needs the family's {theta|--theta} to be given, so that its deviances compare"},
+		{l.Given != nil, "a path's deviances compare only under one theta; give it with {family.NegativeBinomial|--theta}"},
 		{slices.ContainsFunc(config.Lambdas, func(l float64) bool { return !(l > 0) || math.IsInf(l, 1) }), "every strength on a path must be above zero"},
 		{config.Count < 1 || config.Count > 100_000 || !(config.MinRatio >= 0 && config.MinRatio < 1), "{PathConfig.Count} must be from 1 to 100000, and {PathConfig.MinRatio} below 1"},
 	}); err != nil {

@@ -60,7 +60,7 @@ func (p *Plan) settleClasses(m *model.Model, s *survey) error {
 	}
 	for i, class := range named {
 		if s.Found[class] == 0 {
-			return setting.Errorf("%s names %s, which column %s does not hold; %s", by, words.Quote(class), words.Quote(r.Label), words.Suggest(class, found))
+			return setting.Errorf("%s names %s, which column %s does not hold in any row that has weight and no gap; %s", by, words.Quote(class), words.Quote(r.Label), words.Suggest(class, found))
 		} else if r.Selected && slices.Index(named, class) < i {
 			return setting.Errorf("%s names %s twice", by, words.Quote(class))
 		}
@@ -108,7 +108,7 @@ func (p *Plan) weighClasses(m *model.Model, s *survey) error {
 	totals, find := make([]float64, len(classes)), gather.ClassIndex(classes)
 	for _, label := range slices.Sorted(maps.Keys(s.Totals)) {
 		if class, _ := find(label); classes != nil { // The rest, of one against the rest, are class 0.
-			totals[class] += s.Totals[label]
+			totals[class] += s.Totals[label].Sum + s.Totals[label].Error
 		}
 	}
 	if class := slices.Index(totals, 0); class >= 0 {

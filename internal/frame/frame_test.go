@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 // shops has a label in words, a number with gaps, a factor, a factor whose level "closed" never sells, and groups spelt in two ways.
 func shops(rows int) table.Columns {
 	rng := rand.New(rand.NewPCG(1, 2))
-	c := table.Columns{{Name: "sold"}, {Name: "x"}, {Name: "z"}, {Name: "region"}, {Name: "state"}, {Name: "shop"}}
+	c := table.Columns{{Name: "sold"}, {Name: "x"}, {Name: "z"}, {Name: "region"}, {Name: "state"}, {Name: "shop"}, {Name: "w"}}
 	for i := range rows {
 		sold, state, x := []string{"no", "yes"}[rng.IntN(2)], []string{"new", "old"}[rng.IntN(2)], rng.NormFloat64()
 		if i%17 == 3 {
@@ -42,6 +42,7 @@ func shops(rows int) table.Columns {
 		}
 		c[0].Text, c[1].Numbers, c[2].Numbers = append(c[0].Text, sold), append(c[1].Numbers, x), append(c[2].Numbers, float64(rng.IntN(40)))
 		c[3].Text, c[4].Text = append(c[3].Text, []string{"west", "east", "north"}[i*3/rows]), append(c[4].Text, state)
+		c[6].Numbers = append(c[6].Numbers, 1/float64(3+i))
 		c[5].Text = append(c[5].Text, fmt.Sprint(i%7, []string{"", ".0"}[i*2/rows]))
 	}
 	return c
@@ -107,7 +108,7 @@ func TestAnySplitSettlesTheSameFrame(t *testing.T) {
 	const rows = 300
 	logistic, rng := family.Logistic().Likelihood(), rand.New(rand.NewPCG(3, 4))
 	for name, spec := range map[string]Spec{
-		"levels and knots": {Likelihood: logistic, Formula: "sold ~ x + region + ns(z, 3)", Clusters: []string{"shop"}, Balanced: true},
+		"levels and knots": {Likelihood: logistic, Formula: "sold ~ x + region + ns(z, 3)", Clusters: []string{"shop"}, Balanced: true, Weights: "w"},
 		"separated":        {Likelihood: logistic, Formula: "sold ~ x + state", CheckLevels: true, DropSeparated: true},
 		"one against rest": {Likelihood: logistic, Formula: "region ~ x + state", Positive: "north"},
 		"some classes":     {Likelihood: family.Multinomial().Likelihood(), Formula: "region ~ x", Classes: []string{"west", "north"}},

@@ -34,9 +34,9 @@ type survey struct {
 	Count model.Rows
 	Gaps  map[string]int // By column.
 
-	Found     map[string]int     // The rows of each label, before any are left out for it.
-	Totals    map[string]float64 // The weight of each class.
-	Fractions bool               // The response is a proportion.
+	Found     map[string]int   // The rows of each label, before any are left out for it.
+	Totals    map[string]total // The weight of each class.
+	Fractions bool             // The response is a proportion.
 
 	Levels   []map[string]int    // By input.
 	Strays   []map[string]string // By input: where a level is that may be a mistyped number.
@@ -66,13 +66,13 @@ func (q surveying) Answer(_ context.Context, window *Window) (reduce.Answer, err
 		}
 	}
 	if len(w.classes) > 0 {
-		totals := make([]float64, len(w.classes))
+		totals := make([]total, len(w.classes))
 		for i, weight := range w.Weight {
-			totals[int(w.Y[i])] += weight
+			totals[int(w.Y[i])] = totals[int(w.Y[i])].plus(total{Sum: weight})
 		}
-		s.Totals = map[string]float64{}
-		for class, total := range totals {
-			s.Totals[w.classes[class]] += total
+		s.Totals = map[string]total{}
+		for class, own := range totals {
+			s.Totals[w.classes[class]] = own.plus(s.Totals[w.classes[class]])
 		}
 	}
 	for i, in := range p.inputs {
@@ -96,7 +96,7 @@ func (s *survey) Merge(answer reduce.Answer) reduce.Answer {
 	more := answer.(*survey)
 	s.Rows, s.Count.Used, s.Count.Dropped = s.Rows+more.Rows, s.Count.Used+more.Count.Used, s.Count.Dropped+more.Count.Dropped
 	s.Gaps, s.Found, s.Varied = addCounts(s.Gaps, more.Gaps), addCounts(s.Found, more.Found), addCounts(s.Varied, more.Varied)
-	s.Totals, s.Fractions = addCounts(s.Totals, more.Totals), s.Fractions || more.Fractions
+	s.Totals, s.Fractions = merge(s.Totals, more.Totals, total.plus), s.Fractions || more.Fractions
 	s.Levels, s.Clusters = mergeEach(s.Levels, more.Levels, sum), mergeEach(s.Clusters, more.Clusters, sum)
 	s.Folds = addCounts(s.Folds, more.Folds)
 	s.Strays, s.Spellings = mergeEach(s.Strays, more.Strays, first), merge(s.Spellings, more.Spellings, first)
@@ -137,13 +137,20 @@ func (q probing) Answer(_ context.Context, window *Window) (reduce.Answer, error
 	return summary, nil
 }
 
-func sum[T int | float64](a, b T) T { return a + b }
+// A total is a sum with its rounding error (Knuth's TwoSum), so that balanced weights have the same bits however the rows are split.
+type total struct{ Sum, Error float64 }
+
+func (a total) plus(b total) total {
+	sum := a.Sum + b.Sum
+	part := sum - a.Sum
+	return total{sum, a.Error + b.Error + ((a.Sum - (sum - part)) + (b.Sum - part))}
+}
+
+func sum(a, b int) int { return a + b }
 
 func first(a, _ string) string { return a }
 
-func addCounts[K comparable, T int | float64](counts, more map[K]T) map[K]T {
-	return merge(counts, more, sum)
-}
+func addCounts[K comparable](counts, more map[K]int) map[K]int { return merge(counts, more, sum) }
 
 func merge[K comparable, T any](into, more map[K]T, both func(a, b T) T) map[K]T {
 	if into == nil {

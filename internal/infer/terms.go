@@ -53,6 +53,8 @@ func (f *Fit) testTerms(ctx context.Context, terms []term.Term, tested func(term
 		switch test.Name = terms[t].Label(); {
 		case singular:
 			s.Notes = append(s.Notes, fmt.Sprintf("for %s %v", words.Quote(test.Name), err))
+		case solve.Failed(err) || errors.Is(err, optimum.ErrNoStart) || errors.Is(err, optimum.ErrBoundary):
+			s.Notes = append(s.Notes, fmt.Sprintf("no test for %s: without it, no optimum was found that keeps every mean in its range", words.Quote(test.Name)))
 		case err != nil:
 			return fmt.Errorf("the fit without %s: %w", test.Name, err)
 		case Number(test.Statistic) != nil:

@@ -35,10 +35,10 @@ func (p *Problem) checkSeparation(ctx context.Context, direction []float64, last
 	for j, d := range direction {
 		size[j] *= math.Abs(d)
 	}
-	largest := slices.Max(size)
+	largest := slices.Max(size[:p.Params.First(p.Params.Outputs)])
 	cleaned := slices.Clone(direction)
 	for j := range cleaned {
-		if size[j] < 1e-3*largest {
+		if size[j] < 1e-3*largest || p.Params.Column(j) == param.NoColumn { // A scalar drifts once its rows say nothing.
 			cleaned[j] = 0
 		}
 	}

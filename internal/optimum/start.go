@@ -71,9 +71,12 @@ func (p *Problem) constant(ctx context.Context) ([]float64, error) {
 // sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil.
 func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64, error) {
 	size, columns := len(p.Free), p.Params.ColumnsOf(p.Free)
+	if size <= len(p.Params.Predictors) {
+		return nil, nil
+	}
 	// A GPU's sample has no values by row, so its factor must come whole from the device.
 	comesWhole := len(columns) <= cost.LargestOnGPU && (len(p.Params.Predictors) == 1 || p.allowsKronecker(columns))
-	if size <= len(p.Params.Predictors) || p.Cost.GramOnGPU && !comesWhole {
+	if p.Cost.GramOnGPU && !comesWhole {
 		return nil, nil
 	}
 	wanted, least := p.Cost.StartSample(size)
