@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -51,5 +52,26 @@ func TestSeparationIsFoundWhileThetaDrifts(t *testing.T) {
 	_, err := train.Fit(t.Context(), fewRows(), train.Config{Formula: "none ~ 0 + one", Family: family.NegativeBinomial("", 0)})
 	if separation, ok := errors.AsType[*train.SeparationError](err); !ok || !slices.Equal(separation.Columns, []string{"one"}) {
 		t.Error(err)
+	}
+}
+
+// Under a small theta and offsets far apart, nearly every row's loss is a straight line wherever a search stands.
+func TestANullModelIsFoundAcrossStraightLosses(t *testing.T) {
+	const theta = 0.04
+	rng, rows := rand.New(rand.NewPCG(1, 1)), table.Columns{{Name: "y"}, {Name: "offset"}}
+	for range 600 {
+		rows[0].Numbers, rows[1].Numbers = append(rows[0].Numbers, math.Floor(4*rng.ExpFloat64())), append(rows[1].Numbers, 15+45*rng.Float64())
+	}
+	fit, err := train.Fit(t.Context(), rows, train.Config{Formula: "y ~ offset(offset)", Family: family.NegativeBinomial("", theta)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	score := 0.0
+	for i, y := range rows[0].Numbers {
+		mu := math.Exp(fit.Model.Intercept[0] + rows[1].Numbers[i])
+		score += (y - mu) / (1 + mu/theta)
+	}
+	if s := fit.Model.Summary; !(math.Abs(score) < 1e-6) || s.NullDeviance == nil || !(math.Abs(*s.NullDeviance/s.Deviance-1) < 1e-9) {
+		t.Errorf("the score is %g, the deviance %g and the null deviance %v", score, s.Deviance, s.NullDeviance)
 	}
 }

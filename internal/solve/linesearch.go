@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"context"
 	"math"
 
 	"github.com/glmx/glmx/internal/linalg"
@@ -55,4 +56,20 @@ func backtrack(p Objective, from point, slope float64, try func(share float64) (
 		share *= min(0.5, max(0.1, -share*slope/(2*(rise-share*slope)))) // The minimum of a parabola.
 	}
 	return from, ErrStalled
+}
+
+// extend lengthens a step along which the slope has not eased at all, as where every row's loss has become a straight line.
+func extend(ctx context.Context, p Objective, from, to point) (point, error) {
+	const growth, straight = 4, 0.99
+	for {
+		step := linalg.Difference(to.coef, from.coef)
+		if !(linalg.Dot(step, to.grad) < straight*linalg.Dot(step, from.grad)) || from.value-to.value <= blurAt(p, from) {
+			return to, nil
+		}
+		further, err := evaluate(ctx, p, plus(from.coef, growth, step))
+		if err != nil || !further.finite() || further.value >= to.value {
+			return to, err
+		}
+		to = further
+	}
 }

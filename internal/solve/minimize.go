@@ -243,6 +243,9 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 	next, err := backtrack(s.problem, s.point, slope, func(share float64) (point, error) {
 		return evaluate(ctx, s.problem, plus(s.coef, share, step))
 	})
+	if err == nil && !s.Method.IsFirstOrder() {
+		next, err = extend(ctx, s.problem, s.point, next)
+	}
 	if err != nil {
 		return err
 	}

@@ -61,16 +61,16 @@ func TestTheObservedGramMatrixIsTheSlopeOfTheGradient(t *testing.T) {
 func TestASampleStandsForAllTheRows(t *testing.T) {
 	f := newFixture(t, logistic, 40_000)
 	q := Gram{Weights: Weights{Kind: Fisher, Coef: f.coef}, Set: upTo(0, columns)}
-	want := flat(must(f.Gram(t.Context(), q)))
+	want := must(f.Gram(t.Context(), q)).Flat()
 	sample, rows, err := f.Sample(t.Context(), 10_000, 100)
 	if err != nil || rows < 9000 || rows > 12_000 {
 		t.Fatalf("%d rows (%v)", rows, err)
 	}
 	defer sample.Free()
 	requireClose(t, "a copy's total weight", []float64{sample.Total}, []float64{f.Total}, 0.05)
-	requireClose(t, "its Gram matrix", flat(must(sample.Gram(t.Context(), q))), want, 0.01)
+	requireClose(t, "its Gram matrix", must(sample.Gram(t.Context(), q)).Flat(), want, 0.01)
 	q.Share = 0.25
-	requireClose(t, "a sampled Gram matrix", flat(must(f.Gram(t.Context(), q))), want, 0.01)
+	requireClose(t, "a sampled Gram matrix", must(f.Gram(t.Context(), q)).Flat(), want, 0.01)
 }
 
 func TestADualPointsCostMatchesItsDefinition(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAnExpectedQuestionSharesAPass(t *testing.T) {
 	parts.Expect(q)
 	evaluated(t, parts, f.coef)
 	for range 2 { // The first answer is the caller's to change.
-		requireClose(t, "the Gram matrix", flat(must(parts.Gram(t.Context(), q))), flat(must(f.Gram(t.Context(), q))), 1e-12)
+		requireClose(t, "the Gram matrix", must(parts.Gram(t.Context(), q)).Flat(), must(f.Gram(t.Context(), q)).Flat(), 1e-12)
 	}
 	if rows.passes != before+1 {
 		t.Errorf("%d passes", rows.passes-before)
