@@ -55,10 +55,10 @@ func TestOneNumberIsOneLevel(t *testing.T) {
 
 func TestLabelsThatMayBeDataNeedAFlag(t *testing.T) {
 	for want, levels := range map[string][]string{
-		`CSV.Missing '.,.a'`:   {"north", "south", ".", ".a"},
-		`CSV.Missing '#REF!'`:  {"north", "south", "east", "#REF!"},
-		`"1.1" and "1.10"`:   {"1.1", "1.10", "1.2", "1.3"},
-		`both "1" and "1.0"`: {"1", "1.0", "north", "south"},
+		`CSV.Missing '.,.a'`:  {"north", "south", ".", ".a"},
+		`CSV.Missing '#REF!'`: {"north", "south", "east", "#REF!"},
+		`"1.1" and "1.10"`:    {"1.1", "1.10", "1.2", "1.3"},
+		`both "1" and "1.0"`:  {"1", "1.0", "north", "south"},
 	} {
 		source := func() table.CSV { return withGroups(400, func(_, level int) string { return levels[level] }) }
 		for _, config := range []train.Config{{Formula: "y ~ factor(g)"}, {Formula: "y ~ x", Clusters: []string{"g"}}} {

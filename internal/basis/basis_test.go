@@ -6,10 +6,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/glmx/glmx/internal/formula"
-	"github.com/glmx/glmx/model/term"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/glmx/glmx/internal/formula"
+	"github.com/glmx/glmx/model/term"
 )
 
 // prober answers from values that are dealt into parts, each counted as often as its place modulo 3, plus 1.

@@ -4,10 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
-	"gonum.org/v1/gonum/floats"
 )
 
 // Times returns X·v, on the host.

@@ -13,12 +13,13 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/tally"
 	"github.com/glmx/glmx/model/family"
 	"github.com/glmx/glmx/table"
-	"gonum.org/v1/gonum/floats"
 )
 
 func must[T any](value T, err error) T {

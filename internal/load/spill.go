@@ -106,11 +106,12 @@ func (s *store) flush(last bool) error {
 // read returns the window in the memory of another.
 func (w spilledWindow) read(into *frame.Window) (_ *frame.Window, err error) {
 	into.First, into.Rows, into.Copied.Gaps = w.first, w.rows, fetch(into.Copied.Gaps, w.gaps, 0, w.gapCount, &err)
+	codes, numbers := w.codes, w.numbers
 	for i := range into.Kept {
 		if column := &into.Kept[i]; column.Text {
-			column.Codes, w.codes = fetch(column.Codes, w.codes[0], 0, w.rows, &err), w.codes[1:]
+			column.Codes, codes = fetch(column.Codes, codes[0], 0, w.rows, &err), codes[1:]
 		} else {
-			column.Numbers, w.numbers = fetch(column.Numbers, w.numbers[0], 0, w.rows, &err), w.numbers[1:]
+			column.Numbers, numbers = fetch(column.Numbers, numbers[0], 0, w.rows, &err), numbers[1:]
 		}
 	}
 	return into.Unlabelled(), err

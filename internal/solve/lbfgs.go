@@ -3,8 +3,9 @@ package solve
 import (
 	"slices"
 
-	"github.com/glmx/glmx/internal/linalg"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/linalg"
 )
 
 // A pair is a step and the change in the gradient over it.

@@ -4,8 +4,9 @@ import (
 	"context"
 	"math"
 
-	"github.com/glmx/glmx/internal/linalg"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/glmx/glmx/internal/linalg"
 )
 
 // A point is a place where the objective is known.
