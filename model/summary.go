@@ -38,6 +38,7 @@ type Summary struct {
 
 	Lambda     float64 `json:"lambda"`
 	L1Ratio    float64 `json:"l1_ratio"`
+	GroupLasso bool    `json:"group_lasso,omitempty"`
 	Objective  float64 `json:"objective"`
 	Excess     float64 `json:"excess,omitempty"` // Relative to the optimum, where sgd stopped.
 	Iterations int     `json:"iterations"`

@@ -12,6 +12,7 @@ import (
 	"github.com/glmx/glmx/internal/backend"
 	"github.com/glmx/glmx/internal/infer"
 	"github.com/glmx/glmx/internal/likelihood"
+	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/model/family"
 )
@@ -46,6 +47,10 @@ type Config struct {
 	C              float64            // scikit-learn's spelling: Lambda = 1 / (C × total weight).
 	Standardize    bool               // Penalise as if each column had variance 1.
 	PenaltyFactors map[string]float64 // Multiply the penalty of the named terms or columns.
+	// GroupLasso makes the L1 part Σ √(a term's columns)·‖its coefficients‖, over all classes, so that a term enters whole.
+	GroupLasso bool
+	// Lower and Upper bound the coefficients of the named terms or columns, with or without a penalty.
+	Lower, Upper map[string]float64
 
 	Firth         bool // Firth's bias-reduced fit, which is finite under separation.
 	DropSeparated bool // Drop the rows of levels that alone separate, and fit the rest.
@@ -105,6 +110,8 @@ func (e *ConfigError) Unwrap() error { return e.cause }
 
 func (c *Config) penalised() bool { return c.Lambda > 0 || c.C > 0 }
 
+func (c *Config) bounded() bool { return len(c.Lower)+len(c.Upper) > 0 }
+
 func nonNegative(x float64) bool { return x >= 0 && !math.IsInf(x, 1) }
 
 // A rule is a reason to refuse, and whether it applies.
@@ -149,6 +156,13 @@ func (c *Config) complete(penalised bool) error {
 			return newConfigError(setting.Errorf("{Config.PenaltyFactors|--penalty-factor} of %q must be zero or more", name))
 		}
 	}
+	for name, bounds := range map[setting.Phrase]map[string]float64{"{Config.Lower}": c.Lower, "{Config.Upper}": c.Upper} {
+		for term, bound := range bounds {
+			if !linalg.IsFinite(bound) {
+				return newConfigError(setting.Errorf("%s of %q must be a finite number; leave it out for no bound", name, term))
+			}
+		}
+	}
 	if err := cmp.Or(
 		checkChoice("{Config.Solver}", c.Solver, "auto", "newton", "lbfgs", "gd", sgd),
 		checkChoice("{Config.Backend}", c.Backend, "auto", backend.Go, backend.CPU, backend.CUDA),
@@ -165,7 +179,9 @@ func (c *Config) complete(penalised bool) error {
 		{c.Lambda > 0 && c.C > 0, "{Config.Lambda} and {Config.C|-C} say the same thing; give one"},
 		{!(c.L1Ratio >= 0 && c.L1Ratio <= 1), "{Config.L1Ratio} must be between 0 and 1"},
 		{!penalised && (c.L1Ratio > 0 || c.PenaltyFactors != nil), "{Config.L1Ratio} and {Config.PenaltyFactors|--penalty-factor} shape a penalty; give its strength with {Config.Lambda} or {Config.C|-C}"},
-		{c.L1Ratio > 0 && c.Solver != "auto" && c.Solver != "newton", "a lasso needs {Config.Solver auto}"},
+		{c.GroupLasso && c.L1Ratio == 0, "{Config.GroupLasso} shapes the L1 part of a penalty, and there is none; give {Config.Lambda} and {Config.L1Ratio 1}, or leave it out"},
+		{(c.L1Ratio > 0 || c.bounded()) && c.Solver != "auto" && c.Solver != "newton", "a lasso, {Config.Lower} and {Config.Upper} need {Config.Solver auto}"},
+		{c.bounded() && (c.Firth || c.Profile || c.TestTerms), "{Config.Lower} and {Config.Upper} do not go with {Config.Firth}, {Config.Profile} or {Config.TestTerms}, which refit without bounds"},
 		{!(c.Level > 0 && c.Level < 1), "{Config.Level} must be between 0 and 1, such as 0.95"},
 		{!(c.Holdout >= 0 && c.Holdout < 1), "{Config.Holdout} must be a share below 1, such as 0.2"},
 		{c.Memory < 0, "{Config.Memory} cannot be negative"},

@@ -34,8 +34,8 @@ type Residuals struct{ Deviance, Pearson, Leverage, Cook []float64 }
 // It returns a model only when an optimality test has passed. If there is no finite optimum, the
 // error is a [*SeparationError]. Any number of fits may run at once, and they share compiled graphs.
 func Fit(ctx context.Context, source table.Source, config Config) (*Result, error) {
-	j := &job{Config: config, penalised: config.penalised(), passes: cost.NewtonPasses}
-	if len(config.Family.Likelihood().Predictors) != 1 || j.L1Ratio > 0 || j.Firth || j.Profile || j.TestTerms || solve.Method(j.Solver).IsFirstOrder() {
+	j := &job{Config: config, penalised: config.penalised(), proximal: config.L1Ratio > 0 || config.bounded(), passes: cost.NewtonPasses}
+	if len(config.Family.Likelihood().Predictors) != 1 || j.proximal || j.Firth || j.Profile || j.TestTerms || solve.Method(j.Solver).IsFirstOrder() {
 		j.passes = cost.LongPasses
 	}
 	return run(ctx, j, source, func() (*Result, error) { return j.fit(ctx) })
@@ -52,6 +52,8 @@ func (j *job) fit(ctx context.Context) (*Result, error) {
 	solver := j.solvePlain
 	if j.penalised {
 		solver = j.solvePenalised
+	} else if j.bounded() {
+		solver = j.solveBounded
 	}
 	problem, solution, err := solver(ctx, options)
 	if err != nil {
@@ -74,23 +76,28 @@ func (j *job) solvePlain(ctx context.Context, options solve.Options) (p *optimum
 }
 
 func (j *job) penalise(ctx context.Context) (*path.Problem, error) {
-	factors, err := path.Factors(j.model, j.whole.Params, j.PenaltyFactors)
+	held := j.whole.Size() - len(j.whole.Free) // A reference class's.
+	shape, err := path.Named{Factors: j.PenaltyFactors, Lower: j.Lower, Upper: j.Upper, Grouped: j.GroupLasso}.Of(j.model, j.whole.Params, held)
 	if err != nil {
 		return nil, err
 	}
-	return path.New(ctx, j.whole, path.Spec{
-		L1Ratio: j.L1Ratio, Factors: factors, Standardize: j.Standardize, Options: j.options(), AnyBackend: j.Backend == "",
+	if !j.penalised {
+		clear(shape.Factors)
+	}
+	j.penalty, err = path.New(ctx, j.whole, path.Spec{
+		Shape: shape, L1Ratio: j.L1Ratio, Standardize: j.Standardize && j.penalised, Options: j.options(),
 		Progress: func(stage string, done, total int, objective float64) {
 			j.report(Progress{stage, done, total, objective})
 		},
 	})
+	return j.penalty, err
 }
 
 func (j *job) solvePenalised(ctx context.Context, options solve.Options) (_ *optimum.Problem, solution solve.Result, err error) {
 	p, err := j.penalise(ctx)
 	switch {
 	case err != nil:
-	case j.L1Ratio > 0:
+	case j.proximal:
 		err = p.Start(ctx)
 	case j.PenaltyFactors != nil:
 		_, err = p.FitExempt(ctx)
@@ -100,7 +107,7 @@ func (j *job) solvePenalised(ctx context.Context, options solve.Options) (_ *opt
 	} else if err := j.recordAliased(ctx, p.Aliased); err != nil {
 		return nil, solution, err
 	}
-	if j.L1Ratio > 0 {
+	if j.proximal {
 		solution, err = p.MoveTo(ctx, j.Lambda, options)
 	} else {
 		solution, err = j.minimize(ctx, p.Ridge(j.Lambda), options)
@@ -138,7 +145,7 @@ func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.R
 	if err := j.markIndicators(ctx); err != nil {
 		return nil, err
 	}
-	fit := &infer.Fit{Problem: p, Solution: solution, Penalised: j.penalised}
+	fit := &infer.Fit{Problem: p, Solution: solution, Penalised: j.penalised, Held: j.held}
 	if p.Likelihood.Given != nil {
 		if fit.Problem, fit.Solution, err = p.Given(ctx, solution); err != nil {
 			return nil, err
@@ -151,7 +158,7 @@ func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.R
 	m.Summary = &model.Summary{
 		Family: m.Family, Link: string(m.Link), Backend: j.data.Backend, Target: m.Response.Label, Classes: m.Classes,
 		Rows: j.data.Count, Vcov: j.Vcov, Clusters: j.data.Clusters, Level: j.Level, Profiled: j.Profile, Firth: j.Firth,
-		Lambda: j.Lambda, L1Ratio: j.L1Ratio, Excess: j.excess, Notes: j.notes,
+		Lambda: j.Lambda, L1Ratio: j.L1Ratio, GroupLasso: j.GroupLasso, Excess: j.excess, Notes: j.notes,
 	}
 	if m.Theta = fit.Likelihood.Theta; m.Theta > 0 {
 		m.Summary.Theta = &m.Theta

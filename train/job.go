@@ -14,6 +14,7 @@ import (
 	"github.com/glmx/glmx/internal/optimum"
 	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/param"
+	"github.com/glmx/glmx/internal/path"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
@@ -25,6 +26,7 @@ import (
 type job struct {
 	Config
 	penalised      bool
+	proximal       bool // It takes the lasso's solver: for an L1 part, for bounds, or along a path.
 	crossValidates bool
 	folds          string  // The column that gives them.
 	passes         float64 // About how many it will take.
@@ -33,8 +35,10 @@ type job struct {
 	started    time.Time
 	data       *load.Data
 	whole      *optimum.Problem
-	model      *model.Model // The data's, with what the fit learns besides coefficients.
+	penalty    *path.Problem // On the same rows, if there is one.
+	model      *model.Model  // The data's, with what the fit learns besides coefficients.
 	notes      []string
+	held       []int     // The coefficients that bounds hold, in a fit with no penalty.
 	dependence []float64 // The stored form of the model's.
 	excess     float64   // Over the optimum, where sgd stopped.
 }
@@ -57,6 +61,7 @@ func run[T any](ctx context.Context, j *job, source table.Source, work func() (*
 			j.model.Inputs = slices.Clone(j.model.Inputs)
 			j.whole = optimum.NewProblem(j.data.Rows, j.penalised)
 			j.whole.Exact = j.Solver == string(solve.Newton)
+			defer func() { j.penalty.Close() }()
 			result, err = work()
 			return err
 		})
@@ -88,10 +93,10 @@ func (j *job) spec() load.Spec {
 		References: j.Reference, NoIntercept: j.NoIntercept, Classes: j.Classes, Positive: j.Positive,
 		Weights: j.Weights, Freq: j.Freq, Trials: j.Trials, Offset: j.Offset, Exposure: j.Exposure,
 		ClassWeights: j.ClassWeights, Balanced: j.Balanced, Clusters: j.Clusters, FoldColumn: j.folds,
-		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth, DropSeparated: j.DropSeparated,
+		Holdout: j.Holdout, Seed: j.Seed, CheckLevels: !j.penalised && !j.Firth && (!j.bounded() || j.DropSeparated), DropSeparated: j.DropSeparated,
 	}
 	return load.Spec{
-		Spec: roles, Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: cost.Work{Passes: j.passes, Lasso: j.L1Ratio > 0},
+		Spec: roles, Memory: j.Memory, InMemory: j.needsMemory(), Backend: j.Backend, Work: cost.Work{Passes: j.passes, Lasso: j.L1Ratio > 0, Proximal: j.proximal},
 		Progress: func(rows, expected int) { j.report(Progress{Stage: "reading", Done: rows, Total: expected}) },
 	}
 }

@@ -103,7 +103,7 @@ func newPathJob(config *PathConfig, paths int) (*job, error) {
 	if !config.Ridge {
 		config.L1Ratio = cmp.Or(config.L1Ratio, 1)
 	}
-	return &job{Config: config.Config, penalised: true, passes: float64(cost.PointPasses * paths * cmp.Or(len(config.Lambdas), config.Count))}, nil
+	return &job{Config: config.Config, penalised: true, proximal: true, passes: float64(cost.PointPasses * paths * cmp.Or(len(config.Lambdas), config.Count))}, nil
 }
 
 // FitPath fits a model at each of several strengths of penalty, each starting from the last.

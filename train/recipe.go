@@ -19,11 +19,13 @@ type recipe struct {
 	Standardize    bool               `json:"standardize,omitempty"`
 	PenaltyFactors map[string]float64 `json:"penalty_factors,omitempty"`
 	DropSeparated  bool               `json:"drop_separated,omitempty"`
+	Lower          map[string]float64 `json:"lower,omitempty"`
+	Upper          map[string]float64 `json:"upper,omitempty"`
 }
 
 func (j *job) recordRecipe(m *model.Model) (err error) {
 	m.Recipe, err = json.Marshal(recipe{
-		j.Formula, j.Categorical, j.Reference, j.Trials, j.Offset, j.Exposure, j.Standardize, j.PenaltyFactors, j.DropSeparated,
+		j.Formula, j.Categorical, j.Reference, j.Trials, j.Offset, j.Exposure, j.Standardize, j.PenaltyFactors, j.DropSeparated, j.Lower, j.Upper,
 	})
 	return err
 }
@@ -40,7 +42,7 @@ func ConfigOf(m *model.Model) (Config, error) {
 		Family: f, Formula: r.Formula, Categorical: r.Categorical, Reference: r.Reference, NoIntercept: m.NoIntercept,
 		Weights: m.Response.Weights, Freq: m.Response.Freq, Trials: r.Trials, Offset: r.Offset, Exposure: r.Exposure,
 		Lambda: m.Summary.Lambda, L1Ratio: m.Summary.L1Ratio, Standardize: r.Standardize, PenaltyFactors: r.PenaltyFactors,
-		Firth: m.Summary.Firth, DropSeparated: r.DropSeparated,
+		Firth: m.Summary.Firth, DropSeparated: r.DropSeparated, GroupLasso: m.Summary.GroupLasso, Lower: r.Lower, Upper: r.Upper,
 	}
 	if r.Formula == "" && !m.Sparse {
 		c.Target, c.Features = m.Response.Label, []string{}

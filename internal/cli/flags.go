@@ -36,6 +36,9 @@ type modelFlags struct {
 	L1Ratio       *float64 `group:"Penalty" name:"l1-ratio" placeholder:"A" help:"The lasso's share: 0 is ridge. The default is 0 for fit, and 1 for path and cv."`
 	Standardize   bool     `group:"Penalty" help:"Penalise as if each column had variance 1."`
 	PenaltyFactor []string `group:"Penalty" placeholder:"NAME=F" help:"Multiply the penalty of a term or column."`
+	GroupLasso    bool     `group:"Penalty" help:"Let each term, such as a factor or a spline, enter whole or not at all."`
+	Lower         []string `group:"Penalty" placeholder:"NAME=V" help:"A bound on the coefficients of a term or column, with or without a penalty."`
+	Upper         []string `group:"Penalty" placeholder:"NAME=V" help:"Likewise."`
 
 	Solver  string  `group:"Solver" default:"auto" help:"auto, newton, lbfgs, gd, or sgd, which is not exact."`
 	Backend string  `group:"Solver" default:"auto" help:"auto, go, cpu or cuda."`
@@ -49,7 +52,7 @@ func (f *modelFlags) config(c *console) (config train.Config, err error) {
 	config = train.Config{
 		Target: f.Target, Features: f.Features, Formula: f.Formula, Categorical: f.Categorical,
 		Classes: f.Classes, Positive: f.Positive, Weights: f.Weights, Freq: f.Freq, Trials: f.Trials, Offset: f.Offset,
-		Exposure: f.Exposure, NoIntercept: f.NoIntercept, Standardize: f.Standardize, Balanced: f.ClassWeight == "balanced",
+		Exposure: f.Exposure, NoIntercept: f.NoIntercept, Standardize: f.Standardize, GroupLasso: f.GroupLasso, Balanced: f.ClassWeight == "balanced",
 		Solver: f.Solver, Backend: f.Backend, Tol: f.Tol, MaxIter: f.MaxIter, Seed: f.Seed, Memory: int64(f.Memory), Progress: c.progress.update,
 	}
 	c.limitHeap(f.Memory)
@@ -57,6 +60,12 @@ func (f *modelFlags) config(c *console) (config train.Config, err error) {
 		return config, err
 	}
 	if config.PenaltyFactors, err = parseNumbers("--penalty-factor", "NAME=FACTOR,…", f.PenaltyFactor); err != nil {
+		return config, err
+	}
+	if config.Lower, err = parseNumbers("--lower", "NAME=VALUE,…", f.Lower); err != nil {
+		return config, err
+	}
+	if config.Upper, err = parseNumbers("--upper", "NAME=VALUE,…", f.Upper); err != nil {
 		return config, err
 	}
 	if f.L1Ratio != nil {

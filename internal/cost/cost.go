@@ -6,6 +6,8 @@
 package cost
 
 import (
+	"math"
+
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/parallel"
 )
@@ -86,9 +88,10 @@ type Job struct {
 
 // Work is what a fit will do with its rows.
 type Work struct {
-	Passes  float64
-	Lasso   bool
-	Streams bool // Each pass reads them anew.
+	Passes   float64
+	Lasso    bool
+	Proximal bool // It takes the lasso's solver, as bounds and any path do too.
+	Streams  bool // Each pass reads them anew.
 }
 
 func (j Job) passes() float64 {
@@ -126,7 +129,7 @@ type Hessian struct {
 
 // Hessian plans one of so many coefficients in so many columns. Its ratios are judged.
 func (r Rows) Hessian(coefficients, columns int, exact bool) Hessian {
-	dense, size, pass := min(r.Dense, float64(columns)), float64(coefficients), r.pass(xlaRate)+xlaCall
+	dense, size, pass := min(r.Dense, float64(columns)), float64(coefficients), r.Pass()
 	pairs := r.Predictors * (r.Predictors + 1) / 2
 	gather, indexed := 1.5*dense, r.Indexed*(dense+r.Indexed/2)
 	perRow := pairs * (dense*dense/gramFlops + gather + indexed)
@@ -176,6 +179,9 @@ const (
 	LargestOnGPU      = 1000 // For a sample's fit.
 )
 
+// LargestWorkingSetIn is a lasso's in so many bytes. It holds about four matrices of it.
+func LargestWorkingSetIn(room float64) int { return int(min(LargestWorkingSet, math.Sqrt(room/36))) }
+
 // StartSample returns how many rows to fit first, for a start, and the fewest that would repay it. Judged.
 func (r Rows) StartSample(coefficients int) (wanted, least int) {
 	all := int(r.Count)
@@ -190,28 +196,48 @@ func (r Rows) StartSample(coefficients int) (wanted, least int) {
 	return wanted, least
 }
 
-// LassoTrial is how many evaluations a lasso should first try without a Hessian, which takes a Gram matrix
-// for each two predictors. Judged.
-func (r Rows) LassoTrial() int {
-	if r.Predictors > 12 {
-		return 20 * int(r.Predictors)
-	}
-	return 0
+// HessianPays reports whether a lasso should make a Hessian, given the cost of that and of an iteration on it, in products. Its
+// strengths are so far apart in their logarithm, and a recent step took so many products. The ratios are judged.
+func HessianPays(making, using, spacing float64, spent int) bool {
+	const perStrength, drift = 12, 0.5 // A Hessian lasts while the logarithm of the strength changes by the drift.
+	products := max(perStrength, 2*float64(spent)) * min(max(drift/spacing, 1.5), 20)
+	return making+using*products < products
 }
 
-// LassoMargin is how many zeros a working set should have for each non-zero. With few rows Hessians are
-// cheap, and sweeping through them is the cost. Judged.
-func (r Rows) LassoMargin() float64 {
-	if r.Count < 4000 {
-		return 0.25
-	}
-	return 1
+// MatrixIteration is the cost of an iteration on a Hessian of so many coefficients, in products that take so long. It
+// has a product and a solve, and a share of the updates. Judged.
+func MatrixIteration(coefficients int, product float64) float64 {
+	return 1.5 * float64(coefficients) * float64(coefficients) / product
 }
+
+// Pass is the time of one on XLA's CPU backend.
+func (r Rows) Pass() float64 { return r.pass(xlaRate) + xlaCall }
 
 // IsWide reports whether a lasso that leaps to a weak penalty would let in far more coefficients than will stay. Judged.
 func (r Rows) IsWide(coefficients int) bool {
 	return coefficients > min(256, int(r.Count)/4) && int(r.Count) < 100*coefficients
 }
 
-// RepaysCompiling reports whether a lasso on a copy of so many columns should have graphs of its own on XLA. Judged.
-func (r Rows) RepaysCompiling(columns int) bool { return int(r.Count)*columns >= 6<<20 }
+// Columns are some that a lasso multiplies on the host.
+type Columns struct {
+	Rows
+	Dense, Indexed float64 // How many of them are of each kind,
+	Entries        float64 // and how many entries the indexed ones have.
+}
+
+// Product is the time of X·v and then Xᵀ·r. Measured.
+func (c Columns) Product() float64 {
+	const call, row, number, entry, column = 20_000, 2, 0.6, 1.6, 30
+	return call + c.Count*(row+c.Dense*number) + c.Entries*entry + (c.Dense+c.Indexed)*column
+}
+
+// Hessian is that of making XᵀWX and its factor. Measured.
+func (c Columns) Hessian() float64 {
+	const gather, scan, pair, entry = 1.5, 6, 2, 6
+	order, own := c.Dense+c.Indexed, c.Entries/c.Count
+	perRow := c.Dense * (c.Dense/gramFlops + gather)
+	if c.Indexed > 0 {
+		perRow += scan*c.Rows.Indexed + pair*own*(own+c.Dense)
+	}
+	return c.Count*perRow + order*order*(entry+order/choleskyCubes)
+}

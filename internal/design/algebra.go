@@ -195,17 +195,3 @@ func (m *Matrix) AddByGroup(ctx context.Context, dst linalg.Matrix, r []float64,
 func (m *Matrix) SumRows(ctx context.Context, length int, add func(sum []float64, first, end int)) ([]float64, error) {
 	return m.sumSpans(ctx, length, func(sum []float64, s span) { add(sum, s.First+s.from, s.First+s.to) })
 }
-
-// TransposeTimesAll returns Xᵀr for each row r of vectors, as the columns of the result, in one
-// trip through a matrix with no indexed part.
-func (m *Matrix) TransposeTimesAll(ctx context.Context, vectors linalg.Matrix) (linalg.Matrix, error) {
-	const band = 512
-	product := linalg.New(m.Columns, vectors.Rows)
-	return product, parallel.For(ctx, (m.Columns+band-1)/band, func(_, k int) {
-		first, count := k*band, min(band, m.Columns-k*band)
-		for _, b := range m.Blocks {
-			x := linalg.Matrix{Rows: m.Columns, Cols: b.Rows, Stride: m.Shape.Rows, Data: b.Dense.Host}
-			linalg.AddProduct(product.View(first, 0, count, vectors.Rows), 1, x.View(first, 0, count, b.Rows), vectors.View(0, b.First, vectors.Rows, b.Rows))
-		}
-	})
-}

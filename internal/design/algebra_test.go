@@ -74,10 +74,7 @@ func TestSumsMatchADenseMatrix(t *testing.T) {
 		}
 		want.Mul(p.stored.T(), membership.T())
 		check(t, p.AddByGroup(ctx, got, weights, group))
-		if requireSameMatrix(t, "AddByGroup", got, &want); p.Shape.Width == 0 {
-			vectors := linalg.Matrix{Rows: groups, Cols: p.Rows, Stride: p.Rows, Data: membership.RawMatrix().Data}
-			requireSameMatrix(t, "TransposeTimesAll", must(p.TransposeTimesAll(ctx, vectors)), &want)
-		}
+		requireSameMatrix(t, "AddByGroup", got, &want)
 	})
 }
 
@@ -144,11 +141,6 @@ func TestSubsetsHoldTheirRowsAndColumns(t *testing.T) {
 		}
 		requireClose(t, "Batch", batched, want)
 
-		if p.Shape.Width == 0 {
-			columns, padded := someOf(rng, p.Columns), make([]float64, p.Columns)
-			linalg.Place(padded, columns, v[:len(columns)])
-			requireClose(t, "Select", must(must(p.Select(ctx, p.Backend, columns, p.Columns)).Times(ctx, v)), times(p.stored, padded))
-		}
 		check(t, p.MoveTo(ctx, p.Backend, 1, 100))
 		requireClose(t, "MoveTo", must(p.Times(ctx, v)), eta)
 	})

@@ -52,6 +52,15 @@ func (m *Layout) Numbers() float64 {
 	return float64(m.Rows) * (float64(m.Shape.Dense) + m.Indexed)
 }
 
+// Norms returns each column's.
+func (m *Layout) Norms() []float64 {
+	norms := make([]float64, m.Columns)
+	for j, meanSquare := range m.MeanSquare {
+		norms[j] = math.Sqrt(meanSquare * float64(m.Rows))
+	}
+	return norms
+}
+
 // EtaChange estimates how far a step in one predictor's coefficients moves eta in the row that it moves most.
 func (m *Layout) EtaChange(step []float64) float64 {
 	dense, indexed, next := 0.0, 0.0, 0

@@ -50,6 +50,8 @@ type Matrix struct {
 	Layout
 	Backend *backend.Backend
 	Blocks  []*Block
+
+	byColumn *byColumn // Made at its first use.
 }
 
 // BlockRows is the height of a block for about so many rows, of so many dense numbers and indexed entries, in a model of so many outputs.

@@ -121,31 +121,3 @@ func ConstantLayout(rows int) *Layout {
 	x.SetStats(rows, []Stats{{float64(rows), 1}})
 	return x
 }
-
-// Select copies the given columns of a matrix with no indexed part into one of the given width,
-// whose other columns are zero. The blocks hold the same rows.
-func (m *Matrix) Select(ctx context.Context, to *backend.Backend, columns []int, width int) (*Matrix, error) {
-	s := &Matrix{Backend: to, Blocks: make([]*Block, len(m.Blocks)), Layout: Layout{
-		Shape: Shape{Rows: m.Shape.Rows, Dense: width}, Rows: m.Rows, Columns: width, Intercept: m.Intercept, DenseColumns: m.DenseColumns[:width],
-		Memory: m.Memory, Shift: make([]float64, width), Extent: make([]float64, width), MeanSquare: make([]float64, width),
-	}}
-	if to != m.Backend {
-		s.Shape.Rows = oddEight(m.Shape.Rows)
-	}
-	for a, j := range columns {
-		s.Shift[a], s.Extent[a], s.MeanSquare[a] = m.Shift[j], m.Extent[j], m.MeanSquare[j]
-	}
-	err := parallel.Each(ctx, parallel.Cores(), len(s.Blocks), func(_, i int) (err error) {
-		s.Blocks[i] = &Block{First: m.Blocks[i].First, Rows: m.Blocks[i].Rows}
-		err = s.allocate(i)
-		for a := 0; err == nil && a < len(columns); a++ {
-			copy(s.column(s.Blocks[i], a), m.column(m.Blocks[i], columns[a]))
-		}
-		return err
-	})
-	if err != nil {
-		s.Free()
-		return nil, err
-	}
-	return s, nil
-}

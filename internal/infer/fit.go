@@ -15,7 +15,8 @@ type Fit struct {
 	*optimum.Problem
 	Solution  solve.Result
 	Penalised bool
-	Nuisance  int // Parameters that were estimated, and are now held.
+	Held      []int // The coefficients that bounds hold, ascending. They have estimates, and count as known.
+	Nuisance  int   // Parameters that were estimated, and are now held.
 
 	deviance, dispersion float64
 	summary              *model.Summary

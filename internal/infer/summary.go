@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -102,7 +103,8 @@ func (f *Fit) listCoefficients(m *model.Model, coef []float64) {
 	m.Summary.Coefficients = make([]model.Coefficient, len(coef)-first)
 	for j := first; j < len(coef); j++ {
 		c := &m.Summary.Coefficients[j-first]
-		if c.Class, c.Name = name(j); f.Penalised || f.IsFree(j) {
+		_, isHeld := slices.BinarySearch(f.Held, j)
+		if c.Class, c.Name = name(j); f.Penalised || f.IsFree(j) || isHeld {
 			c.Estimate = &coef[j]
 		}
 	}

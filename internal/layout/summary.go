@@ -38,7 +38,11 @@ func Heading(s *model.Summary) []string {
 		rows += fmt.Sprintf(" (%d more dropped for missing values)", s.Rows.Dropped)
 	}
 	if lines = append(lines, rows); s.Lambda > 0 {
-		lines = append(lines, fmt.Sprintf("Penalty: lambda %.6g, L1 ratio %g", s.Lambda, s.L1Ratio))
+		line := fmt.Sprintf("Penalty: lambda %.6g, L1 ratio %g", s.Lambda, s.L1Ratio)
+		if s.GroupLasso {
+			line += ", on whole terms"
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }

@@ -68,6 +68,36 @@ func (m Matrix) Principal(kept []int) Matrix {
 	return p
 }
 
+// Bordered returns a symmetric matrix with more rows, which end in their own corner, and the same columns.
+func (m Matrix) Bordered(rows Matrix) Matrix {
+	b := New(rows.Cols, rows.Cols)
+	for i := range m.Rows {
+		row := b.Row(i)
+		copy(row, m.Row(i))
+		for k := range rows.Rows {
+			row[m.Rows+k] = *rows.At(k, i)
+		}
+	}
+	for k := range rows.Rows {
+		copy(b.Row(m.Rows+k), rows.Row(k))
+	}
+	return b
+}
+
+// TransposeTimes returns Mᵀv, at the cost of the entries of v that are not zero.
+func (m Matrix) TransposeTimes(v []float64) []float64 {
+	product, starts, coef := make([]float64, m.Cols), make([]int, 0, len(v)), make([]float64, 0, len(v))
+	for i, c := range v {
+		if c != 0 {
+			starts, coef = append(starts, i*m.Stride), append(coef, c)
+		}
+	}
+	if len(starts) > 0 {
+		Combine(product, m.Data, starts, coef)
+	}
+	return product
+}
+
 // Transposed returns a transposed copy.
 func (m Matrix) Transposed() Matrix {
 	t := New(m.Cols, m.Rows)

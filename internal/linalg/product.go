@@ -2,6 +2,7 @@ package linalg
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
@@ -64,11 +65,11 @@ func Axpy(dst []float64, alpha float64, x []float64) {
 // Strip is the number of values that the kernels for vectors take at a time.
 const Strip = 16
 
-// Combine adds to dst each coefficient times the values of x from its start. Starts ascend. It goes
+// Combine adds to dst each coefficient times the values of x from its start. It goes
 // across many columns at once, so that a short dst still has many reads from memory under way.
 func Combine(dst, x []float64, starts []int, coef []float64) {
 	done := 0
-	if _, _ = x[starts[len(starts)-1]:][:len(dst)], coef[len(starts)-1]; haveTile && len(dst) >= Strip {
+	if _, _ = x[slices.Max(starts):][:len(dst)], coef[len(starts)-1]; haveTile && len(dst) >= Strip {
 		done = len(dst) / Strip * Strip
 		across := len(starts)
 		if done > 4*Strip { // The processor then prefetches, but follows only a few streams.
@@ -80,6 +81,54 @@ func Combine(dst, x []float64, starts []int, coef []float64) {
 	}
 	for k := 0; k < len(starts) && done < len(dst); k++ {
 		floats.AddScaled(dst[done:], coef[k], x[starts[k]+done:][:len(dst)-done])
+	}
+}
+
+// Dots adds to each entry of dst the inner product of v and the values of x from its start. It reads several columns at once.
+func Dots(dst, x []float64, starts []int, v []float64) {
+	done := 0
+	for ; haveTile && done+4 <= len(starts) && len(v) > 0; done += 4 {
+		var columns [4]*float64
+		for k := range columns {
+			columns[k] = &x[starts[done+k]:][:len(v)][0]
+		}
+		addFourDots((*[4]float64)(dst[done:]), &columns, &v[0], len(v))
+	}
+	for k := done; k < len(starts); k++ {
+		dst[k] += Dot(v, x[starts[k]:])
+	}
+}
+
+// AddAllDots is [Dots] for each row of vectors, with a row of dst for each start. It reads x once.
+func AddAllDots(dst Matrix, x []float64, starts []int, vectors Matrix) {
+	for i := 0; i < len(starts); i += 4 {
+		if !haveTile {
+			for k := i; k < min(i+4, len(starts)); k++ {
+				for j := range vectors.Rows {
+					*dst.At(k, j) += Dot(vectors.Row(j), x[starts[k]:])
+				}
+			}
+			continue
+		}
+		var (
+			rows [7]*float64
+			sums [3][4]float64
+		)
+		for r := range 4 {
+			rows[r] = &x[starts[min(i+r, len(starts)-1)]:][:vectors.Cols][0]
+		}
+		for j := 0; j < vectors.Rows; j += 3 {
+			for s := range 3 {
+				rows[4+s] = vectors.At(min(j+s, vectors.Rows-1), 0)
+			}
+			tile(&sums, &rows, vectors.Cols)
+			for r := range min(4, len(starts)-i) {
+				out := dst.Row(i + r)[j:]
+				for s := range min(3, vectors.Rows-j) {
+					out[s] += sums[s][r]
+				}
+			}
+		}
 	}
 }
 

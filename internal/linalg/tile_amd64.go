@@ -19,6 +19,11 @@ func axpyStrips(dst *float64, alpha float64, x *float64, length int)
 //go:noescape
 func combineStrips(dst *float64, length int, x *float64, starts *int, coef *float64, columns int)
 
+// addFourDots adds to each sum the inner product of v and a column, each n long.
+//
+//go:noescape
+func addFourDots(sums *[4]float64, columns *[4]*float64, v *float64, n int)
+
 // prefetch asks for the lines of cache that hold x at so many indices, one or more.
 //
 //go:noescape

@@ -79,6 +79,58 @@ done:
 	VZEROUPPER
 	RET
 
+// func addFourDots(sums *[4]float64, columns *[4]*float64, v *float64, n int)
+TEXT ·addFourDots(SB), NOSPLIT, $0-32
+	MOVQ sums+0(FP), DI
+	MOVQ columns+8(FP), R11
+	MOVQ v+16(FP), SI
+	MOVQ n+24(FP), CX
+	MOVQ 0(R11), R8
+	MOVQ 8(R11), R9
+	MOVQ 16(R11), R10
+	MOVQ 24(R11), R11
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	XORQ AX, AX
+	MOVQ CX, BX
+	ANDQ $-4, BX
+	JZ   rest
+
+fours:
+	FOUR(SI, X4, Y4)
+	VFMADD231PD (R8)(AX*8), Y4, Y0
+	VFMADD231PD (R9)(AX*8), Y4, Y1
+	VFMADD231PD (R10)(AX*8), Y4, Y2
+	VFMADD231PD (R11)(AX*8), Y4, Y3
+	ADDQ $4, AX
+	CMPQ AX, BX
+	JLT  fours
+
+rest:
+	CMPQ AX, CX
+	JGE  done
+	ONE(SI, X4, Y4)
+	ONE(R8, X5, Y5)
+	ONE(R9, X6, Y6)
+	ONE(R10, X7, Y7)
+	ONE(R11, X8, Y8)
+	VFMADD231PD Y5, Y4, Y0
+	VFMADD231PD Y6, Y4, Y1
+	VFMADD231PD Y7, Y4, Y2
+	VFMADD231PD Y8, Y4, Y3
+	INCQ AX
+	JMP  rest
+
+done:
+	VMOVUPD (DI), Y4
+	STORE(Y0, Y1, Y2, Y3, 0)
+	VADDPD  Y3, Y4, Y4
+	VMOVUPD Y4, (DI)
+	VZEROUPPER
+	RET
+
 #define LOAD_STRIP(from) \
 	VMOVUPD (from), Y0; \
 	VMOVUPD 32(from), Y1; \

@@ -11,3 +11,5 @@ func axpyStrips(*float64, float64, *float64, int) {}
 func combineStrips(*float64, int, *float64, *int, *float64, int) {}
 
 func prefetch(*float64, *int32, int) {}
+
+func addFourDots(*[4]float64, *[4]*float64, *float64, int) {}

@@ -56,7 +56,9 @@ func (s *store) encodeInMemory(ctx context.Context, encoder *frame.Encoder, l *l
 	s.height, s.inHand.Sparse = x.Shape.Rows, nil
 	if err = s.makeRoom(s.rows, true); err == nil { // Sparse rows have only now shown the height of their blocks.
 		x.Memory = s.spare()
-		objective.Precompile(x.Backend, l, x.Shape, rows.Offset != nil)
+		if !s.takesColumns(l) {
+			objective.Precompile(x.Backend, l, x.Shape, rows.Offset != nil)
+		}
 		d.Resident, err = tally.NewResident(ctx, x, l, rows.Labels, s.meter)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/design"
+	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
 	"github.com/glmx/glmx/internal/watch"
 	"github.com/glmx/glmx/table"
@@ -68,9 +69,16 @@ func (s *store) blockRows(rows int) int {
 }
 
 func (s *store) precompile(classes []string) {
-	if s.plan.Indexed == 0 && s.plan.Header.Sparse == 0 {
-		objective.Precompile(s.on.Backend, s.spec.Likelihood.Of(classes), s.builder.Shape(), len(s.plan.Parsed.Offsets) > 0)
+	if l := s.spec.Likelihood.Of(classes); s.takesColumns(l) {
+		objective.PrecompileLocal(s.on.Backend, l)
+	} else if s.plan.Indexed == 0 && s.plan.Header.Sparse == 0 {
+		objective.Precompile(s.on.Backend, l, s.builder.Shape(), len(s.plan.Parsed.Offsets) > 0)
 	}
+}
+
+// takesColumns reports whether a fit of rows in memory would multiply them on the host, and so need no graph of a pass.
+func (s *store) takesColumns(l *likelihood.Likelihood) bool {
+	return s.spec.Work.Proximal && len(l.Predictors) == 1 && !s.on.Backend.Remote()
 }
 
 // guessClasses takes the classes of the first chunk for all. A wrong guess costs only a compilation.

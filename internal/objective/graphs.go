@@ -29,8 +29,7 @@ const (
 	slopeSquares // Σ slope·slopeᵀ / weight, between outputs.
 	weight       // The weight alone, of the rows that a graph computes on.
 	gram         // X·diag(v)·Xᵀ of the dense part.
-
-	quantities // How many there are.
+	local        // For one predictor: the sum of the losses, the slopes and the observed curvatures, end to end.
 )
 
 // A signature determines every graph of an objective, and so is the key to the compiled ones.
@@ -68,6 +67,9 @@ func (l graphs) program(b *backend.Backend, q Quantity) *backend.Program {
 	case gram:
 		key.signature = signature{shape: l.shape, thinned: l.thinned}
 		return b.Program(key, l.gramGraph)
+	case local:
+		key.shape, key.offset = design.Shape{Rows: l.shape.Rows}, false
+		return b.Program(key, l.localGraph)
 	case Observed:
 		key.Quantity = Expected // One graph gives both, to save a compilation.
 	}
@@ -77,9 +79,9 @@ func (l graphs) program(b *backend.Backend, q Quantity) *backend.Program {
 
 // Programs returns, by name, every graph that a fit can run on blocks of the shape, for a check of what they compile to.
 func Programs(b *backend.Backend, of *likelihood.Likelihood, shape design.Shape, offset bool) map[string]*backend.Program {
-	names := [quantities]string{"loss", "slope", "observed", "expected", "pass", "product", "slope squares", "weight", "gram"}
+	names := [local]string{"loss", "slope", "observed", "expected", "pass", "product", "slope squares", "weight", "gram"}
 	programs, hasGram := map[string]*backend.Program{}, hasDeviceGram(b, shape)
-	for q := range quantities {
+	for q := range local { // That one never runs on a GPU.
 		l, name := newGraphs(of, shape, offset), cmp.Or(names[q], fmt.Sprint("quantity ", q))
 		if hasGram || q != gram {
 			programs[name] = l.program(b, q)
@@ -234,6 +236,13 @@ func (l graphs) rowGraph(g *graph.Graph, q Quantity) *graph.Node {
 		return graph.Einsum("kn,ln->kl", graph.Div(slopes[0], divisor), slopes[0])
 	}
 	return graph.Concatenate(autodiff.Gradient(inner(slopes, direction), predictors...), 0)
+}
+
+func (l graphs) localGraph(g *graph.Graph) []*graph.Node {
+	in, eta := l.operands(g), parameter(g, "eta", 1, l.rows())
+	loss := graph.ReduceAllSum(l.weighted(in, eta))
+	slopes := autodiff.Gradient(loss, eta)[0]
+	return []*graph.Node{withGradient(loss, []*graph.Node{slopes, autodiff.Gradient(graph.ReduceAllSum(slopes), eta)[0]})}
 }
 
 func (l graphs) gramGraph(g *graph.Graph) []*graph.Node {

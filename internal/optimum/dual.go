@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/glmx/glmx/internal/linalg"
-	"github.com/glmx/glmx/internal/param"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/tally"
 )
@@ -78,13 +77,9 @@ func (p *dualBounder) within(ctx context.Context, coef, step []float64, square f
 	return bound, err
 }
 
-// ColumnNorm implements [solve.Loss].
-func (p *Problem) ColumnNorm(j int) float64 {
-	meanSquare := 1.0
-	if len(p.Free) < p.Size() && !p.IsFree(j) {
-		return 0
-	} else if column := p.Params.Column(j); column != param.NoColumn {
-		meanSquare = p.X.MeanSquare[column]
-	}
-	return math.Sqrt(meanSquare * float64(p.X.Rows))
+// ColumnNorms implements [solve.Loss].
+func (p *Problem) ColumnNorms() []float64 {
+	norms := p.Params.Spread(p.X.Norms(), math.Sqrt(float64(p.X.Rows)))
+	p.onFree(norms, func([]float64) {})
+	return norms
 }

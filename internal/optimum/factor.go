@@ -48,28 +48,36 @@ func (p *Problem) Diagonal(ctx context.Context, coef []float64) (*solve.Diagonal
 	if err != nil {
 		return nil, err
 	}
-	d := &solve.Diagonal{Mean: make([]float64, p.Size()), Variance: squares, Ridge: p.Penalty.Ridge}
-	for k := range p.Params.Predictors {
-		run := solve.Run{From: p.Params.First(k), To: p.Params.First(k + 1)}
-		run.Intercept, squares[run.From] = p.Params.IsIntercept(run.From), math.Abs(squares[run.From]) // A scalar's may be negative.
-		for j := run.From + 1; run.Intercept && j < run.To && means[run.From] > 0; j++ {
-			d.Mean[j] = means[j] / means[run.From]
-			d.Variance[j] = max(squares[j]-means[j]*d.Mean[j], 1e-12*squares[j])
-		}
-		d.Runs = append(d.Runs, run)
+	runs := make([]solve.Run, len(p.Params.Predictors))
+	for k := range runs {
+		runs[k] = solve.Run{From: p.Params.First(k), To: p.Params.First(k + 1), Intercept: p.Params.IsIntercept(p.Params.First(k))}
 	}
+	d := solve.NewDiagonal(runs, means, squares)
+	d.Ridge = p.Penalty.Ridge
 	linalg.Axpy(d.Variance, 1, d.Ridge)
 	p.onFree(d.Variance, func([]float64) {})
 	return d, nil
 }
 
+func (p *Problem) lassoPlan(set []int) cost.Hessian {
+	columns := len(p.Params.ColumnsOf(set))
+	if whole := p.Cost.Hessian(2*len(set), columns, true); whole.Passes <= p.ExactUpTo {
+		return whole
+	}
+	return p.Cost.Hessian(2*len(set), columns, p.Exact) // With more rows, since it serves many strengths.
+}
+
+// HessianCost implements [solve.Loss].
+func (p *Problem) HessianCost(set []int) (making, using float64) {
+	if len(set) > cost.LargestWorkingSetIn(p.Room()) {
+		return math.Inf(1), 0
+	}
+	return p.lassoPlan(set).Passes, cost.MatrixIteration(len(set), p.Cost.Pass())
+}
+
 // Hessian implements [solve.Loss]. Where it is to serve proofs, it is the observed one.
 func (p *Problem) Hessian(ctx context.Context, coef []float64, set []int) (h solve.Hessian, err error) {
-	columns := len(p.Params.ColumnsOf(set))
-	plan := p.Cost.Hessian(2*len(set), columns, p.Exact) // With more rows, since it serves many strengths.
-	if whole := p.Cost.Hessian(2*len(set), columns, true); whole.Passes <= p.ExactUpTo {
-		plan = whole
-	}
+	plan := p.lassoPlan(set)
 	q := p.hessianQuestion(tally.ObservedSize, coef, set, plan.Rows)
 	if q.Lasting = p.ExactUpTo > 0; p.Likelihood.Canonical || !p.hasDual() {
 		q.Kind = tally.Fisher // The same, and a GPU can make it; or the better one to steer by.

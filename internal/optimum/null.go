@@ -9,6 +9,30 @@ import (
 	"github.com/glmx/glmx/internal/tally"
 )
 
+// Start returns the optimum of a problem with few free coefficients, from which a lasso goes on. If
+// those are only intercepts and scalars, it needs no look at X.
+func (p *Problem) Start(ctx context.Context) ([]float64, error) {
+	options := solve.Options{Tol: 1e-12}
+	if columns := p.Params.ColumnsOf(p.Free); len(columns) != 1 || !p.Params.IsIntercept(columns[0]) {
+		result, err := p.Find(ctx, options)
+		return result.Coef, err
+	}
+	null, err := p.Through(ctx, tally.Constant{})
+	if err != nil {
+		return nil, err
+	}
+	defer null.Free()
+	result, err := NewProblem(null, false).Find(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	coef := make([]float64, p.Size())
+	for k, c := range result.Coef {
+		coef[p.Params.First(k)] = c
+	}
+	return coef, nil
+}
+
 // NullDeviance returns the deviance of the model with only an intercept, if there is one, and the
 // offset. It is NaN if that model has no optimum.
 func NullDeviance(ctx context.Context, rows *tally.Set) (float64, error) {

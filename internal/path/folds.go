@@ -106,6 +106,7 @@ func (f Fold) Score(ctx context.Context, whole *optimum.Problem, spec Spec, lamb
 	}
 	defer rows.Free()
 	p, err := New(ctx, whole.On(rows), spec)
+	defer p.Close()
 	if err == nil {
 		err = p.Start(ctx)
 	}

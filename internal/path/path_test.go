@@ -67,7 +67,7 @@ func (d data) problem(t *testing.T) *optimum.Problem {
 
 func (d data) spec(l1Ratio float64, standardize bool) path.Spec {
 	return path.Spec{
-		L1Ratio: l1Ratio, Standardize: standardize, Factors: append([]float64{0}, slices.Repeat([]float64{1}, d.x.RawMatrix().Cols)...),
+		L1Ratio: l1Ratio, Standardize: standardize, Shape: path.Shape{Factors: append([]float64{0}, slices.Repeat([]float64{1}, d.x.RawMatrix().Cols)...)},
 		Options: solve.Options{Tol: 1e-12, Polish: true}, Progress: func(string, int, int, float64) {},
 	}
 }
@@ -188,10 +188,10 @@ func TestAColumnsFactorOverridesItsTerms(t *testing.T) {
 		Inputs: []term.Input{{Name: "x"}, {Name: "g", Levels: []string{"a", "b", "c"}}},
 		Terms:  []term.Term{term.Plain("x", 0), {{Label: "g", Factor: &term.Factor{Input: 1, First: 1, Width: 2}}}},
 	}, newData(10, 3).problem(t).Params
-	if got := must(path.Factors(m, params, map[string]float64{"g": 3, "g[c]": 0})); !slices.Equal(got, []float64{0, 1, 3, 0}) {
+	if got := must(path.Named{Factors: map[string]float64{"g": 3, "g[c]": 0}}.Of(m, params, 0)).Factors; !slices.Equal(got, []float64{0, 1, 3, 0}) {
 		t.Errorf("factors %g", got)
 	}
-	if _, err := path.Factors(m, params, map[string]float64{"h": 3}); err == nil || !strings.Contains(err.Error(), `"h"`) {
+	if _, err := (path.Named{Factors: map[string]float64{"h": 3}}).Of(m, params, 0); err == nil || !strings.Contains(err.Error(), `"h"`) {
 		t.Errorf("error %v", err)
 	}
 }

@@ -22,7 +22,7 @@ func (s *search) assess(ctx context.Context) (step []float64, v assessment, err 
 	if s.Method.IsFirstOrder() && quality != Simplified {
 		history = nil
 	}
-	step = history.direction(s.grad, nil, s.factor.Solve, quality >= SmallSample)
+	step = history.direction(s.grad, s.factor.Solve, quality >= SmallSample)
 	estimate, size := -linalg.Dot(step, s.grad)/2, math.Abs(s.value)
 	if v.excess, v.etaChange = s.traits.BoundRatio*estimate, s.problem.EtaChange(step); s.traits.Doubtful && !s.Rough {
 		if v.etaChange, err = s.problem.ExactEtaChange(ctx, step); err != nil {

@@ -2,7 +2,7 @@ package solve
 
 import (
 	"context"
-	"slices"
+	"math"
 
 	"github.com/glmx/glmx/internal/penalty"
 )
@@ -23,6 +23,20 @@ type Run struct {
 	Intercept bool
 }
 
+// NewDiagonal takes over each coefficient's sum of wx and of wx², for the rows' curvatures w.
+func NewDiagonal(runs []Run, sums, squares []float64) *Diagonal {
+	d := &Diagonal{Runs: runs, Mean: make([]float64, len(sums)), Variance: squares}
+	for _, run := range runs {
+		for j := run.From; j < run.To; j++ {
+			if squares[j] = math.Abs(squares[j]); run.Intercept && j > run.From && sums[run.From] > 0 { // A scalar's may be negative.
+				d.Mean[j] = sums[j] / sums[run.From]
+				squares[j] = max(squares[j]-sums[j]*d.Mean[j], 1e-12*squares[j])
+			}
+		}
+	}
+	return d
+}
+
 // Describe implements [Factor]. The ratio guesses at the correlations that a diagonal cannot see.
 func (*Diagonal) Describe() Traits { return Traits{Quality: Simplified, BoundRatio: 1000, Cost: 4} }
 
@@ -32,17 +46,14 @@ func (*Diagonal) Bound(context.Context, []float64, []float64, float64) (DualBoun
 }
 
 // Solve implements [Factor].
-func (d *Diagonal) Solve(x []float64) { d.solveHolding(x, nil) }
-
-// solveHolding leaves the coefficients that held marks, which may be nil, where they are.
-func (d *Diagonal) solveHolding(x []float64, held []bool) {
+func (d *Diagonal) Solve(x []float64) {
 	for _, run := range d.Runs {
 		first, from, level, shift := run.From, run.From, 0.0, 0.0
 		if run.Intercept {
 			from, level = first+1, x[first]
 		}
 		for j := from; j < run.To; j++ {
-			if d.Variance[j] > 0 && (held == nil || !held[j]) {
+			if d.Variance[j] > 0 {
 				x[j] = (x[j] - d.Mean[j]*level) / d.Variance[j]
 				shift += d.Mean[j] * x[j]
 			} else {
@@ -55,16 +66,16 @@ func (d *Diagonal) solveHolding(x []float64, held []bool) {
 	}
 }
 
-// under returns the diagonal of a loss with a penalty's ridge added.
-func (d *Diagonal) under(pen penalty.Penalty) *Diagonal {
+// on returns the inverse of a loss's diagonal with the penalty's curvature added, on a face.
+func (d *Diagonal) on(face penalty.Face) func(x []float64) {
 	sum := *d
-	sum.Variance = slices.Clone(d.Variance)
-	for j, ridge := range pen.Ridge {
-		if sum.Variance[j] > 0 {
-			sum.Variance[j] += ridge
+	sum.Variance = make([]float64, len(d.Variance))
+	for j, variance := range d.Variance {
+		if variance > 0 && !face.Held[j] {
+			sum.Variance[j] = variance + face.Curvature(j, j)
 		}
 	}
-	return &sum
+	return sum.Solve
 }
 
 // uncentred returns the Hessian's own diagonal.

@@ -41,9 +41,11 @@ var (
 // A regression is a [solve.Problem] and a [solve.Loss] on a dense matrix.
 type regression struct {
 	rowLoss
-	x     *mat.Dense
-	y     []float64
-	ridge penalty.Penalty
+	x           *mat.Dense
+	y           []float64
+	ridge       penalty.Penalty
+	hessianCost float64
+	extends     bool // Its Hessians can be extended.
 	// steer, if not nil, replaces the Cholesky factor.
 	steer func(exact solve.Factor, coef []float64) solve.Factor
 }
@@ -189,14 +191,31 @@ func (r *regression) ExactEtaChange(_ context.Context, step []float64) (float64,
 func (*regression) Rounding() float64            { return 0 }
 func (*regression) Room() float64                { return math.Inf(1) }
 func (r *regression) Quadratic() penalty.Penalty { return r.ridge }
-func (r *regression) ColumnNorm(j int) float64   { return mat.Norm(r.x.ColView(j), 2) }
 
-func (r *regression) Hessian(_ context.Context, then []float64, set []int) (solve.Hessian, error) {
-	h, whole := solve.Hessian{Matrix: linalg.New(len(set), len(set)), BoundRatio: 1.1, Cost: 1}, r.hessian(then)
-	for a, i := range set {
-		for b, j := range set {
-			*h.At(a, b) = whole.At(i, j)
+func (r *regression) ColumnNorms() (norms []float64) {
+	for j := range r.x.RawMatrix().Cols {
+		norms = append(norms, mat.Norm(r.x.ColView(j), 2))
+	}
+	return norms
+}
+
+func (r *regression) HessianCost([]int) (making, using float64) { return r.hessianCost, 0 }
+
+func (r *regression) Hessian(ctx context.Context, then []float64, set []int) (solve.Hessian, error) {
+	whole, covered := r.hessian(then), []int(nil)
+	rows := func(_ context.Context, more []int) (linalg.Matrix, error) {
+		covered = append(covered, more...)
+		rows := linalg.New(len(more), len(covered))
+		for a, i := range more {
+			for b, j := range covered {
+				*rows.At(a, b) = whole.At(i, j)
+			}
 		}
+		return rows, nil
+	}
+	h := solve.Hessian{BoundRatio: 1.1, Cost: 1}
+	if h.Matrix, _ = rows(ctx, set); r.extends {
+		h.Extend = rows
 	}
 	h.Bound = func(_ context.Context, now, step []float64, _ float64, _ func(solve.DualBound) bool) (solve.DualBound, error) {
 		return r.bound(then, now, step), nil

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/penalty"
 )
@@ -16,13 +17,17 @@ type Loss interface {
 	Objective
 	// Hessian estimates it on the coefficients in set, which ascend.
 	Hessian(ctx context.Context, coef []float64, set []int) (Hessian, error)
-	// ColumnNorm goes with [DualBound.Norm]. It is zero for a coefficient that may not move.
-	ColumnNorm(j int) float64
+	// HessianCost is that of making one, and then of an iteration on it, in products. Making is infinite if there is no room.
+	HessianCost(set []int) (making, using float64)
+	// ColumnNorms go with [DualBound.Norm]. That of a coefficient that may not move is zero.
+	ColumnNorms() []float64
 }
 
 // A Hessian is an estimate on some coefficients.
 type Hessian struct {
 	linalg.Matrix
+	// Extend, if not nil, takes in more coefficients, and returns their rows.
+	Extend func(ctx context.Context, more []int) (linalg.Matrix, error)
 	// Bound is that of the dual point that a step gives under this matrix, at any later point. Square is
 	// the step's squared length under it. It may stop at the first bound that is enough.
 	Bound func(ctx context.Context, coef, step []float64, square float64, enough func(DualBound) bool) (DualBound, error)
@@ -33,225 +38,302 @@ type Hessian struct {
 // A Lasso minimizes a loss under one penalty after another, each time starting from the last
 // minimum with what it has learnt of the Hessian.
 //
-// It is a proximal Newton method. The Hessian covers only a working set: the coefficients that are
-// not zero, and those nearest to entering. Gradients cover all, and so does the optimality test.
+// It is a proximal Newton method. Its model has a Hessian on a working set where that pays, and otherwise exact products,
+// which are also the last resort of a proof. Gradients cover all coefficients, and so does the optimality test.
 type Lasso struct {
 	Loss Loss
-	// MaxSet is the largest working set. Beyond it the search goes on without a Hessian.
-	MaxSet int
-	// Trial is for Hessians that are dear: a search first goes without one, for up to so many evaluations.
-	// Once that has not been enough, all later ones use a Hessian.
-	Trial int
-	// Margin is how many zeros the working set has for each non-zero. More make it last longer.
-	Margin float64
+	// Spacing is the logarithm of the ratio between one strength and the next. The nearer, the longer a Hessian lasts.
+	Spacing float64
 
-	point   // Of the loss alone.
-	set     []int
-	hessian Hessian       // As it was made, for proofs,
-	learnt  linalg.Matrix // and as steps have corrected it since, for steering.
-	factor  *factored     // Of the first; nil until a proof needs it.
-	crowded bool          // The zeros in the working set once made that factor useless.
-	waste   float64       // Evaluations that a better Hessian would have saved.
-	madeAt  []float64
+	point // Of the loss alone.
+	norms []float64
+	work  *workingSet // Nil if there is no Hessian.
+	spent int         // The most products that a recent step took.
 }
 
 // Start sets the point that the next search starts from, and returns the loss's gradient there.
 func (l *Lasso) Start(ctx context.Context, coef []float64) (grad []float64, err error) {
-	l.set = nil
+	l.work, l.norms = nil, l.Loss.ColumnNorms()
 	if l.point, err = evaluate(ctx, l.Loss, slices.Clone(coef)); err == nil && !l.finite() {
 		err = ErrStart
 	}
 	return l.grad, err
 }
 
-// Point returns where the last search ended, and the loss's gradient there.
-func (l *Lasso) Point() (coef, grad []float64) { return l.coef, l.grad }
+// Point returns where the last search ended, and the loss and its gradient there.
+func (l *Lasso) Point() (coef, grad []float64, value float64) { return l.coef, l.grad, l.value }
 
-// Minimize finds the minimum under the given penalty. Its zeros are exact.
+// WorkingSet lists the coefficients that the Hessian covers.
+func (l *Lasso) WorkingSet() []int {
+	if l.work == nil {
+		return nil
+	}
+	return l.work.set
+}
+
+// Renumber is for a loss whose coefficients have become others, with the working set's first. It goes on from a known point.
+func (l *Lasso) Renumber(coef, grad []float64, value float64) {
+	if l.point, l.norms = (point{coef, grad, value}), l.Loss.ColumnNorms(); l.work != nil {
+		l.work.madeAt = append(linalg.Pick(l.work.madeAt, l.work.set), make([]float64, len(coef)-len(l.work.set))...)
+		l.work.set = linalg.Indices(len(l.work.set))
+	}
+}
+
+// A lassoSearch is that under one penalty.
+type lassoSearch struct {
+	*Lasso
+	Options
+	pen       penalty.Penalty
+	iteration int
+
+	size, budget float64 // The objective's magnitude, and the excess that is allowed.
+	least        float64 // The least gain that a step has promised,
+	since        int     // and the steps since.
+	stalled      bool    // No share of the last step was of use.
+	failures     int     // Of the Hessian to give a proof.
+}
+
+// A proposal is the end of a subproblem.
+type proposal struct {
+	testResult
+	target []float64
+	gain   float64
+	exact  bool // No estimate had a part in it.
+}
+
+// Minimize finds the minimum under the given penalty, from a point within its bounds. Its zeros are exact.
 func (l *Lasso) Minimize(ctx context.Context, pen penalty.Penalty, options Options) (Result, error) {
-	least, since := math.Inf(1), 0
-	for iteration, fresh, stalled := 0, false, false; ; {
-		outside := l.violatorsOutside(pen)
-		if outside > l.tolerated(iteration) && !stalled || l.set == nil || l.waste > l.hessian.Cost {
-			set := l.chooseSet(pen)
-			if needed := len(set) > l.MaxSet; needed || l.Trial > 0 {
-				iterations, r, err := l.minimizeByOWLQN(ctx, pen, options, needed)
-				if iteration += iterations; r.proven || needed || !Stuck(err) || iteration == options.MaxIter {
-					return l.result(pen, iteration, r), err
-				}
-				l.Trial = 0
-				continue
-			}
-			if err := l.renew(ctx, set); err != nil {
-				return Result{}, err
-			}
-			fresh, outside = true, l.violatorsOutside(pen)
-		}
-		size, budget := l.sizeAndBudget(pen, options)
-		negligible := 0.0
-		if !options.Polish {
-			negligible = 1e-4 * options.Tol * size
-		}
-		target, gain, slope, err := l.minimizeModel(ctx, pen, negligible)
-		if err != nil {
-			return Result{}, err
-		}
-		if since++; gain < least/2 {
-			least, since = gain, 0
-		}
-		var r testResult
-		limit, idle := cmp.Or(options.MaxIter, 10_000), stalled || since > 4
-		near := outside == 0 && gain <= budget && (!options.Polish || gain <= 1e3*polished*size || idle || iteration >= limit)
-		if near || stalled || since > 12 && outside == 0 { // Steering may be crawling.
-			if r, err = l.prove(ctx, pen, options, gain, idle || iteration >= limit); err != nil {
-				return Result{}, err
-			}
-		}
-		if r.proven {
-			result := l.result(pen, iteration, r)
-			// The last step comes from a Hessian that has learnt this direction, so it gains the last digits.
-			if l.Loss.EtaChange(linalg.Difference(target, l.coef)) <= harmlessChange {
-				result.Coef, result.Objective, result.Penalty = target, result.Objective-gain, pen.Value(target)
-			}
-			return result, nil
-		}
-		if r.narrow && !fresh {
-			l.set = nil
-			continue
-		}
+	s := &lassoSearch{Lasso: l, Options: options, pen: pen, least: math.Inf(1)}
+	for s.MaxIter = cmp.Or(s.MaxIter, 1000); ; {
+		s.size = math.Abs(l.value + pen.Value(l.coef))
+		s.budget = s.Tol*s.size + l.Loss.Rounding()
+		p, err := s.propose(ctx)
 		switch {
-		case iteration >= limit:
-			err = ErrIterations
-		case r.step != nil:
-			least, err = math.Inf(1), l.advanceExactly(ctx, pen, r.step)
-		default:
-			err = l.advance(ctx, pen, target, slope)
-		}
-		switch {
-		case errors.Is(err, ErrStalled) && r.step == nil && !stalled:
-			if stalled = fresh || near; !stalled {
-				l.set = nil
-			}
-			continue
 		case err != nil:
-			return l.result(pen, iteration, r), err
-		case iteration > 0:
-			l.waste += min(1, l.Loss.EtaChange(linalg.Difference(l.coef, l.madeAt)))
+			return Result{}, err
+		case p.proven:
+			return s.finish(p), nil
+		case s.iteration == s.MaxIter:
+			return s.finish(p), ErrIterations
 		}
-		if iteration, fresh, stalled = iteration+1, false, false; options.Trace != nil {
-			options.Trace(iteration, l.value+pen.Value(l.coef))
+		if s.since++; p.gain < s.least/2 {
+			s.least, s.since = p.gain, 0
+		}
+		switch err := s.advance(ctx, p.target); {
+		case err == nil:
+			if s.iteration, s.stalled = s.iteration+1, false; s.Trace != nil {
+				s.Trace(s.iteration, l.value+pen.Value(l.coef))
+			}
+		case !errors.Is(err, ErrStalled) || s.stalled && p.exact:
+			return s.finish(p), err
+		default:
+			s.stalled = true
 		}
 	}
 }
 
-func (l *Lasso) result(pen penalty.Penalty, iterations int, r testResult) Result {
-	share := pen.Value(l.coef)
-	return Result{Coef: l.coef, Evaluated: l.coef, Objective: l.value + share, Penalty: share, Iterations: iterations, DualNorm: r.norm}
-}
-
-// sizeAndBudget returns the objective's magnitude, and the excess that is allowed.
-func (l *Lasso) sizeAndBudget(pen penalty.Penalty, options Options) (size, budget float64) {
-	size = math.Abs(l.value + pen.Value(l.coef))
-	return size, options.Tol*size + l.Loss.Rounding()
-}
-
-// tolerated is how many coefficients outside the working set may break their conditions before it is
-// chosen again. Most of those that break a weaker penalty's at the old point will not after a step.
-func (l *Lasso) tolerated(iteration int) int {
-	if iteration > 0 || l.hessian.Cost < 2 {
-		return 0
+// finish takes the last step after a proof if it is too short to do harm, since it gains the last digits.
+func (s *lassoSearch) finish(p proposal) Result {
+	share := s.pen.Value(s.coef)
+	r := Result{Coef: s.coef, Evaluated: s.coef, Objective: s.value + share, Penalty: share, Iterations: s.iteration, DualNorm: p.norm}
+	if p.proven && s.Loss.EtaChange(linalg.Difference(p.target, s.coef)) <= harmlessChange {
+		r.Coef, r.Objective, r.Penalty = p.target, r.Objective-p.gain, s.pen.Value(p.target)
 	}
-	return len(l.set) / 4
+	return r
 }
 
-// renew makes the Hessian on a new working set.
-func (l *Lasso) renew(ctx context.Context, set []int) (err error) {
-	l.forgetHessian()
-	if l.hessian, err = l.Loss.Hessian(ctx, l.coef, set); err == nil {
-		l.set, l.learnt, l.madeAt, l.waste = set, l.hessian.Clone(), l.coef, 0
+func (s *lassoSearch) pulls(doubt float64) []float64 {
+	return s.pen.Pulls(s.coef, s.grad, s.norms, doubt)
+}
+
+// isUrgent reports whether steering is unlikely to get any nearer.
+func (s *lassoSearch) isUrgent() bool { return s.stalled || s.since > 4 || s.iteration == s.MaxIter }
+
+// wanted is the gain below which the search may end.
+func (s *lassoSearch) wanted() float64 {
+	if s.Polish && !s.isUrgent() {
+		return min(s.budget, 1e3*polished*s.size)
+	}
+	return s.budget
+}
+
+func (s *lassoSearch) propose(ctx context.Context) (p proposal, err error) {
+	const mostFailures, crawling = 4, 12
+	if err := s.cover(ctx); err != nil {
+		return p, err
+	}
+	if s.work != nil && s.failures < mostFailures && s.since <= crawling {
+		if p, err = s.proposeByHessian(ctx); err != nil || p.proven || !s.stalled && s.failures < mostFailures {
+			return p, err
+		}
+	}
+	return s.proposeByProducts(ctx)
+}
+
+// cover decides whether to have a Hessian, and sees that it is good enough and has the coefficients that should move.
+func (s *lassoSearch) cover(ctx context.Context) error {
+	pulls, w := s.pulls(0), s.work
+	if w != nil && w.waste <= w.hessian.Cost {
+		// Most of those that break a weaker penalty's conditions at the old point will not after a step.
+		tolerated, count := 0, 0
+		if s.iteration == 0 && w.hessian.Extend == nil && w.hessian.Cost >= 2 {
+			tolerated = len(w.set) / 4
+		}
+		for _, pull := range w.outside(slices.Clone(pulls)) {
+			if pull > 1 {
+				count++
+			}
+			if math.IsInf(pull, 1) {
+				tolerated = 0
+			}
+		}
+		if count <= tolerated {
+			return nil
+		}
+		return s.widen(ctx, pulls, true)
+	}
+	return s.widen(ctx, pulls, false)
+}
+
+// widen makes a working set of the coefficients whose pull is above 1, and a margin of others. If it may, it extends the present one.
+func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool) (err error) {
+	const leastMargin, leastFlood = 24, 64
+	inModel, w := 0, s.work
+	for _, c := range s.coef {
+		if c != 0 {
+			inModel++
+		}
+	}
+	margin, known := max(leastFlood, inModel/2), []int(nil)
+	if w != nil && w.hessian.Extend != nil {
+		if margin = max(leastMargin, inModel/8); mayExtend {
+			known, pulls = w.set, w.outside(pulls)
+		}
+	}
+	// A flood of them would mostly ebb again, so they come in by stages.
+	more := Strongest(pulls, 1, margin, max(leastFlood, inModel))
+	making, using := s.Loss.HessianCost(slices.Concat(known, more))
+	switch pays := cost.HessianPays(making, using, s.Spacing, s.spent); {
+	case !pays || len(known)+len(more) == 0:
+		s.work = nil
+	case known != nil:
+		return w.extend(ctx, more)
+	default:
+		s.work = nil // Lets the old one go before the new one takes its memory.
+		w = &workingSet{set: more, madeAt: s.coef}
+		if w.hessian, err = s.Loss.Hessian(ctx, s.coef, more); err == nil {
+			s.work, w.learnt = w, w.hessian.Clone()
+		}
 	}
 	return err
 }
 
-func (l *Lasso) forgetHessian() {
-	l.set, l.hessian, l.learnt, l.factor = nil, Hessian{}, linalg.Matrix{}, nil
+func (s *lassoSearch) proposeByHessian(ctx context.Context) (p proposal, err error) {
+	w := s.work
+	start := linalg.Pick(s.coef, w.set)
+	q := newSubproblem(w.curvature(w.learnt), s.pen.On(w.set), start, linalg.Pick(s.grad, w.set), s.size+s.budget)
+	if _, err := q.solve(ctx, goal{share: 1e-5}); err != nil {
+		return p, err
+	}
+	p = proposal{target: slices.Clone(s.coef), gain: q.gain}
+	linalg.Place(p.target, w.set, q.at)
+	if s.Rough {
+		p.proven = q.gain <= s.budget && slices.Max(w.outside(s.pulls(0))) <= 1
+		return p, nil
+	} else if q.gain > s.wanted() || !s.isUrgent() && w.hessian.BoundRatio*q.gain > 1.5*s.budget {
+		return p, nil
+	}
+	if q, err = q.under(ctx, w.curvature(w.hessian.Matrix), start); err != nil {
+		return p, err
+	}
+	if _, err := q.solve(ctx, goal{hope: s.budget, share: 1e-5, strict: true}); err != nil {
+		return p, err
+	}
+	rest, step := q.penaltyGap(), make([]float64, len(s.coef))
+	if s.failures++; !(w.hessian.BoundRatio*q.square()/2+rest <= 1.2*s.budget) {
+		return p, nil
+	}
+	linalg.Place(step, w.set, q.step)
+	var pulls []float64 // The worst that the dual point can give.
+	holdsOutside := func(bound DualBound) bool {
+		pulls = s.pulls(bound.Norm)
+		return slices.Max(w.outside(slices.Clone(pulls))) <= 1
+	}
+	bound, err := w.hessian.Bound(ctx, s.coef, step, q.square(), func(bound DualBound) bool { return bound.Gap(rest, s.budget) <= s.budget && holdsOutside(bound) })
+	switch w.waste += bound.Waste; {
+	case err != nil:
+		return p, err
+	case bound.Nonconvex:
+		s.failures = math.MaxInt
+	case !(bound.Gap(rest, s.budget) <= s.budget):
+		w.waste++
+	case holdsOutside(bound):
+		p.proven, p.norm = true, bound.Norm
+	default:
+		if err := s.widen(ctx, pulls, true); err != nil {
+			return p, err
+		}
+		return s.propose(ctx)
+	}
+	return p, nil
 }
 
-// violatorsOutside counts the coefficients that should move, and that the Hessian does not cover.
-func (l *Lasso) violatorsOutside(pen penalty.Penalty) (count int) {
-	rest := l.set
-	for j, g := range l.grad {
-		if len(rest) > 0 && rest[0] == j {
-			rest = rest[1:]
-		} else if l.coef[j] != 0 || math.Abs(g) > pen.L1[j] {
-			count++
-		}
+func (s *lassoSearch) proposeByProducts(ctx context.Context) (p proposal, err error) {
+	diagonal, err := s.Loss.Diagonal(ctx, s.coef)
+	if err != nil {
+		return p, err
 	}
-	return count
+	share, w := 1e-3, s.work
+	precondition := func(_ context.Context, face penalty.Face) (func([]float64), error) { return diagonal.on(face), nil }
+	if w != nil {
+		share, precondition = 1e-8, w.preconditionAll(s.pen, diagonal)
+	}
+	q := newSubproblem(byProducts(s.Loss, s.coef, diagonal, precondition), s.pen, s.coef, s.grad, s.size+s.budget)
+	if making, _ := s.Loss.HessianCost(Strongest(s.pulls(0), 1, 0, len(s.coef))); w == nil && !s.stalled {
+		q.products = int(min(50+4*making+2*float64(s.spent), math.MaxInt32)) // More would have paid for a Hessian.
+	}
+	allowed := q.products
+	if s.Rough || s.wanted() < s.budget {
+		_, err = q.solve(ctx, goal{share: share})
+		p.proven = s.Rough && q.gain <= s.budget
+	}
+	if err == nil && !s.Rough && q.gain <= s.wanted() {
+		p.testResult, err = testExactly(ctx, s.Loss, s.coef, q, s.budget, share)
+		p.proven = p.proven || p.decrementOnly && s.stalled && q.gain <= 1e-24*s.size
+	}
+	if w == nil {
+		s.spent = max(s.spent/2, allowed-q.products)
+	}
+	p.target, p.gain, p.exact = q.at, q.gain, true
+	return p, err
 }
 
-// chooseSet takes the coefficients that are not zero, and a margin of those that pull hardest.
-func (l *Lasso) chooseSet(pen penalty.Penalty) []int {
-	set, rest := []int{}, []int(nil)
-	for j, g := range l.grad {
-		if l.coef[j] != 0 || g != 0 && pen.L1[j] == 0 {
-			set = append(set, j)
-		} else if g != 0 {
-			rest = append(rest, j)
-		}
-	}
-	pull := func(j int) float64 { return math.Abs(l.grad[j]) / pen.L1[j] }
-	margin := max(64, int(l.Margin*float64(len(set))))
-	if len(rest) > 4*margin { // Sorting all of a wide model would cost more than its passes.
-		top := make([]float64, 0, 1+len(rest)/8)
-		for i := 0; i < len(rest); i += 8 {
-			top = append(top, pull(rest[i]))
-		}
-		slices.Sort(top)
-		threshold := top[len(top)-margin/2]
-		rest = slices.DeleteFunc(rest, func(j int) bool { return pull(j) < threshold })
-	}
-	slices.SortFunc(rest, func(a, b int) int { return cmp.Or(cmp.Compare(pull(b), pull(a)), a-b) })
-	set = append(set, rest[:min(len(rest), margin, max(64, l.MaxSet-len(set)))]...)
-	slices.Sort(set)
-	return set
-}
-
-func (l *Lasso) advance(ctx context.Context, pen penalty.Penalty, target []float64, slope float64) error {
+func (s *lassoSearch) advance(ctx context.Context, target []float64) error {
+	step, from := linalg.Difference(target, s.coef), s.point
+	slope := linalg.Dot(s.grad, step) + s.pen.Change(s.coef, step) // The penalty is convex, so its chord will do.
 	if !(slope < 0) {
 		return ErrStalled
 	}
-	step, from := linalg.Difference(target, l.coef), l.point
-	from.value += pen.Value(l.coef)
+	from.value += s.pen.Value(s.coef)
 	var next point
-	_, err := backtrack(l.Loss, from, slope, func(share float64) (to point, err error) {
-		next, err = evaluate(ctx, l.Loss, plus(l.coef, share, step))
+	_, err := backtrack(s.Loss, from, slope, func(share float64) (to point, err error) {
+		if share < 1 {
+			target = plus(s.coef, share, step)
+		}
+		next, err = evaluate(ctx, s.Loss, target)
 		to = next
-		to.value += pen.Value(to.coef)
+		to.value += s.pen.Value(to.coef)
 		return to, err
 	})
-	if err == nil {
-		l.learn(linalg.Difference(next.coef, l.coef), linalg.Difference(next.grad, l.grad))
-		l.point = next
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// learn is the BFGS update. Along a path, the next step is much like the last, so it pays twice.
-func (l *Lasso) learn(step, change []float64) {
-	n := len(l.set)
-	s, y, hs := make([]float64, n), make([]float64, n), make([]float64, n)
-	for a, j := range l.set {
-		if s[a], y[a] = step[j], change[j]; s[a] != 0 {
-			linalg.Axpy(hs, s[a], l.learnt.Row(a))
+	if w := s.work; w != nil {
+		w.learn(pair{linalg.Pick(linalg.Difference(next.coef, s.coef), w.set), linalg.Pick(linalg.Difference(next.grad, s.grad), w.set)}, 1e-14*math.Abs(s.value))
+		if s.iteration > 0 {
+			w.waste += min(1, s.Loss.EtaChange(linalg.Difference(next.coef, w.madeAt)))
 		}
 	}
-	seen, expected := linalg.Dot(s, y), linalg.Dot(s, hs)
-	if !(seen > 0.1*expected && seen < 10*expected && expected > 1e-14*math.Abs(l.value)) {
-		return
-	}
-	for a := range n {
-		linalg.Axpy(l.learnt.Row(a), y[a]/seen, y)
-		linalg.Axpy(l.learnt.Row(a), -hs[a]/expected, hs)
-	}
+	s.point = next
+	return nil
 }

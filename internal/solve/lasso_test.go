@@ -5,21 +5,23 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/glmx/glmx/internal/penalty"
 	"github.com/glmx/glmx/internal/solve"
 )
 
 // eachLasso gives a test a way to start each kind of search from zero.
 func eachLasso(t *testing.T, test func(t *testing.T, start func(*testing.T, *regression) *solve.Lasso)) {
-	for name, kind := range map[string]solve.Lasso{"proximal Newton": {MaxSet: 1000}, "OWL-QN": {}, "a trial of OWL-QN": {MaxSet: 1000, Trial: 3}} {
+	for name, kind := range map[string]regression{"a Hessian": {}, "one that grows": {extends: true}, "products": {hessianCost: math.Inf(1)}, "products first": {hessianCost: 20}} {
 		t.Run(name, func(t *testing.T) {
 			test(t, func(t *testing.T, r *regression) *solve.Lasso {
-				lasso := kind
-				lasso.Loss = r
+				r.hessianCost, r.extends = kind.hessianCost, kind.extends
+				lasso := solve.Lasso{Loss: r, Spacing: 1}
 				if _, err := lasso.Start(t.Context(), make([]float64, r.x.RawMatrix().Cols)); err != nil {
 					t.Fatal(err)
 				}
@@ -126,6 +128,58 @@ func TestALassoThatFailsSaysWhy(t *testing.T) {
 		requireClose(t, "the last point's objective", []float64{result.Objective}, []float64{r.under(pen, result.Coef)}, 1e-14)
 		if _, err := lasso.Start(t.Context(), append(make([]float64, 7), math.NaN())); !errors.Is(err, solve.ErrStart) {
 			t.Errorf("from NaN: %v", err)
+		}
+	})
+}
+
+// shaped returns a penalty with groups of up to four, or bounds, or both.
+func shaped(rng *rand.Rand, size int, l1, ridge float64, grouped, bounded bool) penalty.Penalty {
+	pen := uniform(size, l1, ridge)
+	pen.L1[0], pen.Ridge[0] = 0, 0
+	if order := rng.Perm(size - 1); grouped {
+		pen.Groups = make([][]int, size)
+		for len(order) > 0 {
+			group := order[:min(len(order), 1+rng.IntN(4))]
+			order = order[len(group):]
+			slices.Sort(group)
+			for k := range group {
+				group[k]++
+				pen.Groups[group[k]], pen.L1[group[k]] = group, l1*(0.5+rng.Float64())
+			}
+		}
+	}
+	for j := 0; bounded && j < size; j++ {
+		pen.Lower = append(pen.Lower, []float64{math.Inf(-1), -0.2, 0}[rng.IntN(3)])
+		pen.Upper = append(pen.Upper, []float64{math.Inf(1), math.Inf(1), 0.3}[rng.IntN(3)])
+	}
+	return pen
+}
+
+func TestGroupsAndBoundsMeetTheirConditions(t *testing.T) {
+	eachLasso(t, func(t *testing.T, start func(*testing.T, *regression) *solve.Lasso) {
+		for seed := range uint64(60) {
+			rng := rand.New(rand.NewPCG(seed, 6))
+			columns, grouped := 5+rng.IntN(40), seed%3 > 0
+			r := &regression{rowLoss: squares, x: conditioned(rng, 50, columns, math.Pow(10, 4*rng.Float64())), y: normals(rng, 50)}
+			l1 := math.Pow(10, -1-2*rng.Float64())
+			if seed%6 == 0 {
+				l1 = 0
+			}
+			pen := shaped(rng, columns, l1, 0.01*float64(rng.IntN(2)), grouped, seed%3 < 2)
+			result, err := start(t, r).Minimize(t.Context(), pen, solve.Options{Tol: 1e-12, Polish: true})
+			if err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+			grad := make([]float64, columns)
+			_, _ = r.Eval(t.Context(), grad, result.Coef)
+			if pen.Residuals(grad, result.Coef, slices.Clone(grad)); !(floats.Norm(grad, math.Inf(1)) < 1e-6) {
+				t.Errorf("seed %d: the residuals are %.1g", seed, grad)
+			}
+			for j, c := range result.Coef {
+				if pen.Clip(j, c) != c {
+					t.Errorf("seed %d: coefficient %d is %g, beyond its bounds", seed, j, c)
+				}
+			}
 		}
 	})
 }

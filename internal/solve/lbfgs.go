@@ -27,13 +27,12 @@ func (m *history) add(room float64, p pair) {
 }
 
 // direction returns -H⁻¹·grad by the two-loop recursion (Nocedal, 1980). Rescale fits the size of
-// the first estimate, solve, to the last pair. The pairs are taken as zero in the coefficients that are held.
-func (m history) direction(grad []float64, held []bool, solve func([]float64), rescale bool) []float64 {
-	d, masked := make([]float64, len(grad)), masker(held)
+// the first estimate, solve, to the last pair.
+func (m history) direction(grad []float64, solve func([]float64), rescale bool) []float64 {
+	d := make([]float64, len(grad))
 	linalg.Axpy(d, -1, grad)
 	curvature, alpha, last := make([]float64, len(m)), make([]float64, len(m)), -1
 	for i, p := range slices.Backward(m) {
-		p = masked(p)
 		if curvature[i] = linalg.Dot(p.s, p.y); curvature[i] > 0 { // Others would spoil definiteness.
 			alpha[i], last = linalg.Dot(p.s, d)/curvature[i], max(last, i)
 			linalg.Axpy(d, -alpha[i], p.y)
@@ -41,7 +40,7 @@ func (m history) direction(grad []float64, held []bool, solve func([]float64), r
 	}
 	solve(d)
 	if rescale && last >= 0 {
-		y := masked(m[last]).y
+		y := m[last].y
 		hy := slices.Clone(y)
 		solve(hy)
 		if size := linalg.Dot(hy, y); size > 0 {
@@ -50,25 +49,8 @@ func (m history) direction(grad []float64, held []bool, solve func([]float64), r
 	}
 	for i, p := range m {
 		if curvature[i] > 0 {
-			p = masked(p)
 			linalg.Axpy(d, alpha[i]-linalg.Dot(p.y, d)/curvature[i], p.s)
 		}
 	}
 	return d
-}
-
-// masker returns a function that zeroes the held coefficients of a pair, in a copy that lasts until its next call.
-func masker(held []bool) func(pair) pair {
-	if held == nil {
-		return func(p pair) pair { return p }
-	}
-	masked := pair{make([]float64, len(held)), make([]float64, len(held))}
-	return func(p pair) pair {
-		for j, isHeld := range held {
-			if !isHeld {
-				masked.s[j], masked.y[j] = p.s[j], p.y[j]
-			}
-		}
-		return masked
-	}
 }

@@ -29,7 +29,7 @@ func TestTheTwoLoopsMatchTheDenseBFGSUpdate(t *testing.T) {
 		grad := draw()
 		want.MulVec(inverse, mat.NewVecDense(4, grad))
 		want.ScaleVec(-1, &want)
-		if got := pairs.direction(grad, nil, func(x []float64) { floats.Mul(x, first) }, false); !floats.EqualApprox(got, want.RawVector().Data, 1e-9) {
+		if got := pairs.direction(grad, func(x []float64) { floats.Mul(x, first) }, false); !floats.EqualApprox(got, want.RawVector().Data, 1e-9) {
 			t.Fatalf("with %d pairs: %g, want %g", len(pairs), got, want.RawVector().Data)
 		}
 	}

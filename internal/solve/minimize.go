@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/glmx/glmx/internal/linalg"
+	"github.com/glmx/glmx/internal/penalty"
 )
 
 // Thresholds on the change that a step makes to eta.
@@ -153,15 +154,17 @@ func (s *search) prove(ctx context.Context, v assessment, urgent bool) (testResu
 		}
 	}
 	s.looseness, s.least = 1, math.Inf(1)
-	n := newtonCG{
-		problem: s.problem, coef: s.coef, grad: slices.Clone(s.grad), penalty: s.problem.Quadratic().OrZeros(len(s.coef)), size: math.Abs(s.value), budget: s.budget(), mostProducts: math.MaxInt,
-		precondition: func([]bool) (func([]float64), error) { return s.factor.Solve, nil },
+	diagonal := s.diagonal // It only gives scales.
+	if s.staleness() > StaleChange || !s.Method.IsFirstOrder() && !s.isDiagonal() {
+		var err error
+		if diagonal, err = s.problem.Diagonal(ctx, s.coef); err != nil {
+			return testResult{}, err
+		}
 	}
-	if s.staleness() <= StaleChange && (s.Method.IsFirstOrder() || s.isDiagonal()) {
-		n.diagonal = s.diagonal
-	}
-	n.penalty.AddProduct(n.grad, -1, s.coef)
-	r, err := n.run(ctx)
+	ridge, grad := s.problem.Quadratic().OrZeros(len(s.coef)), slices.Clone(s.grad)
+	ridge.AddProduct(grad, -1, s.coef)
+	exact := byProducts(s.problem, s.coef, diagonal, func(context.Context, penalty.Face) (func([]float64), error) { return s.factor.Solve, nil })
+	r, err := testExactly(ctx, s.problem, s.coef, newSubproblem(exact, ridge, s.coef, grad, math.Abs(s.value)+s.budget()), s.budget(), 1e-8)
 	r.proven = r.proven || r.decrementOnly && v.noise
 	return r, err
 }
@@ -228,7 +231,7 @@ func (s *search) ask(direction []float64, last bool) error {
 func (s *search) direction(newton []float64) []float64 {
 	switch s.Method {
 	case LBFGS:
-		return s.history.direction(s.grad, nil, s.diagonal.Solve, true)
+		return s.history.direction(s.grad, s.diagonal.Solve, true)
 	case GradientDescent:
 		return s.descent()
 	}
@@ -263,7 +266,7 @@ func (s *search) advance(ctx context.Context, step []float64) error {
 
 // descent is the scaled gradient, with the length that the last step suggests (Barzilai and Borwein, 1988).
 func (s *search) descent() []float64 {
-	step := history(nil).direction(s.grad, nil, s.diagonal.Solve, false)
+	step := history(nil).direction(s.grad, s.diagonal.Solve, false)
 	if len(s.history) == 0 {
 		return step
 	}

@@ -68,34 +68,6 @@ func (s *Set) Eta(ctx context.Context, coef, also []float64) ([][]float64, error
 	return s.byRow(ctx, eta{coef, also})
 }
 
-type slopes struct{ Coef []float64 }
-
-func (q slopes) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
-	vectors, err := p.ByRow(ctx, q.Coef, objective.Slope, 0)
-	return p.byRow(vectors...), err
-}
-
-// Slopes returns the weighted loss's in each predictor.
-func (s *Set) Slopes(ctx context.Context, coef []float64) ([][]float64, error) {
-	return s.byRow(ctx, slopes{coef})
-}
-
-type gradients struct{ Slopes linalg.Matrix }
-
-func (q gradients) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
-	product, err := p.X.TransposeTimesAll(ctx, q.Slopes.View(0, p.First, q.Slopes.Rows, p.X.Rows))
-	return reduce.Sums{Sum: product.Flat()}, err
-}
-
-// Gradients returns, as its columns, the mean of X times each row of slopes. It is for a design with no indexed part.
-func (s *Set) Gradients(ctx context.Context, slopes linalg.Matrix) (linalg.Matrix, error) {
-	means, err := s.mean(ctx, gradients{slopes})
-	if err != nil {
-		return linalg.Matrix{}, err
-	}
-	return linalg.FromFlat(means, s.X.Columns, slopes.Rows), nil
-}
-
 // Residuals describe each row of a model with one predictor, or one copy of it if it has a frequency. One with no weight has NaN.
 type Residuals struct{ Deviance, Pearson, Leverage []float64 }
 

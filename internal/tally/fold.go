@@ -27,22 +27,17 @@ func (v Fold) of(ctx context.Context, p *Resident) (*Resident, error) {
 	if err != nil {
 		return nil, err
 	}
-	return training.holdingOut(ctx, held)
-}
-
-// holdingOut gives the rows held-out ones of the given weights. If it cannot, it frees them.
-func (p *Resident) holdingOut(ctx context.Context, weight []float64) (*Resident, error) {
-	held, err := p.relabelled(ctx, p.Y, weight)
+	own, err := p.relabelled(ctx, p.Y, held)
 	var set *Set
 	if err == nil {
-		set, err = InMemory(ctx, held)
+		set, err = InMemory(ctx, own)
 	}
 	if err != nil {
-		p.Free()
+		training.Free()
 		return nil, err
 	}
-	p.heldOut = &heldOut{held, set.Total, set.saturated}
-	return p, nil
+	training.heldOut = &heldOut{own, set.Total, set.saturated}
+	return training, nil
 }
 
 type heldOutLoss struct{ Coef []float64 }

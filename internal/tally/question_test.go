@@ -32,7 +32,7 @@ func (f *fixture) questions() []Question {
 		ClusterScores{Coef: coef, Ways: []int{0}}, ClusterScores{Coef: coef, Ways: []int{0, 1}, Share: 1, Shares: 2},
 		Indicators{[]int{1, 2, 3}}, Sketch{}, edge{coef}, etaChange{[][]float64{coef[:columns], v[:columns]}},
 		movement{[][]float64{coef, v}}, ranges{[]int{1, 3}},
-		responses{}, eta{coef, v[:columns]}, slopes{coef}, gradients{f.matrix(2, f.X.Rows)},
+		responses{}, eta{coef, v[:columns]},
 		viewed{fold, pass{coef}}, viewed{fold, heldOutLoss{coef}},
 		viewed{Constant{}, pass{v[:len(f.Params.Predictors)]}},
 	}
@@ -54,7 +54,6 @@ func (f *fixture) questions() []Question {
 		LogDensity{Dispersion: 1}, LogDensity{Dispersion: 1, Coef: coef},
 		residuals{coef, root}, Gram{Weights: Weights{Kind: Scores, Coef: coef, Root: root}, Set: all},
 		Dual{Hessian: Gram{Weights: Weights{Kind: Observed, Coef: coef}}, Coef: coef},
-		viewed{fold, viewed{Narrow{Columns: []int{0, 2}, Width: 3}, heldOutLoss{coef[:3]}}},
 	)
 	if f.Likelihood.Jeffreys != nil {
 		list = append(list, viewed{Augmented{Coef: coef, Root: root}, pass{v}}, viewed{Augmented{Even: 0.1}, totals{}})
@@ -97,7 +96,7 @@ func TestEveryQuestionAndViewIsListed(t *testing.T) {
 // numbers lays out a set's answer so that it does not depend on the parts.
 func numbers(t *testing.T, s *Set, q Question) []float64 {
 	switch q.(type) {
-	case responses, eta, slopes, residuals:
+	case responses, eta, residuals:
 		return slices.Concat(must(s.byRow(t.Context(), q))...)
 	}
 	a := must(s.ask(t.Context(), q))
@@ -155,7 +154,7 @@ func sent[T any](value T) (received T, err error) {
 }
 
 func TestQuestionsAndAnswersCanBeSentToOtherMachines(t *testing.T) {
-	onlyInMemory := []string{"responses", "eta", "slopes", "gradients", "residuals", "Fold", "Narrow"}
+	onlyInMemory := []string{"responses", "eta", "residuals", "Fold"}
 	for name := range likelihoods {
 		f := newFixture(t, name, 60)
 		for _, q := range f.questions() {

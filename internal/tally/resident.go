@@ -3,6 +3,7 @@ package tally
 import (
 	"context"
 
+	"github.com/glmx/glmx/internal/columnar"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/objective"
@@ -70,6 +71,20 @@ func (p *Resident) Free() {
 	if p.Objective.Free(); p.ownsX {
 		p.X.Free()
 	}
+}
+
+// ByColumns returns the set's loss as a lasso wants it, on a few columns at a time, or nil if that takes rows in a CPU's memory, and one
+// predictor, that it lacks. Unit is as in [columnar.Rows]. The caller frees it.
+func (s *Set) ByColumns(ctx context.Context, unit float64) (*columnar.Loss, error) {
+	p := s.resident
+	if p == nil || p.X.Backend.Remote() || len(s.Params.Predictors) > 1 || !columnar.Fits(p.X) {
+		return nil, nil
+	}
+	rows := columnar.Rows{Objective: p.Objective, Total: s.Total, Saturated: s.saturated, Rounding: s.rounding, Unit: unit}
+	if held := p.heldOut; held != nil {
+		return columnar.New(ctx, rows, &columnar.Rows{Objective: held.Objective, Total: held.total, Saturated: held.saturated})
+	}
+	return columnar.New(ctx, rows, nil)
 }
 
 // frequency is the number of identical rows that row i stands for.

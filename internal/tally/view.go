@@ -1,7 +1,6 @@
 package tally
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -47,8 +46,6 @@ func (s *Set) Through(ctx context.Context, v View) (_ *Set, err error) {
 	case Constant:
 		seen.Intercept = true
 		return seen.describe(design.ConstantLayout(s.X.Rows), s.Likelihood), nil
-	case Narrow:
-		return seen.describe(&seen.resident.X.Layout, s.Likelihood), nil
 	case Conditional:
 		seen.sample = s.sample
 		seen.describe(s.X, s.Likelihood.Given(v.Scalars))
@@ -101,32 +98,4 @@ func (v Augmented) of(ctx context.Context, p *Resident) (_ *Resident, err error)
 		}
 	}
 	return p.relabelled(ctx, y, weight)
-}
-
-// Narrow is the view of a copy of some columns, with columns of zeros up to a width. It is only for a set that [Set.CanNarrow].
-type Narrow struct {
-	Columns []int
-	Width   int
-	Backend string // Empty for the rows' own.
-}
-
-// CanNarrow reports whether a copy of some columns is to be had, and would make a pass cheaper.
-func (s *Set) CanNarrow() bool {
-	return s.resident != nil && s.X.Shape.Width == 0 && !s.resident.X.Backend.Remote()
-}
-
-func (v Narrow) of(ctx context.Context, p *Resident) (*Resident, error) {
-	be, err := backend.Open(cmp.Or(v.Backend, p.X.Backend.Kind))
-	if err != nil {
-		return nil, err
-	}
-	x, err := p.X.Select(ctx, be, v.Columns, v.Width)
-	if err != nil {
-		return nil, err
-	}
-	narrow, err := p.derive(ctx, x, p.Likelihood, p.Labels)
-	if err != nil || p.heldOut == nil {
-		return narrow, err
-	}
-	return narrow.holdingOut(ctx, p.heldOut.Weight)
 }

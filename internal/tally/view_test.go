@@ -39,16 +39,6 @@ func TestAFoldFitsTheOtherRowsAndScoresItsOwn(t *testing.T) {
 	})
 }
 
-func TestANarrowViewHoldsTheOtherColumnsAtZero(t *testing.T) {
-	f := newFixture(t, logistic, 60)
-	fold := through(t, f.Set, Fold{Rows: []int{4, 17, 40}})
-	narrow := through(t, fold, Narrow{Columns: []int{0, 3}, Width: 3})
-	own, whole := []float64{0.2, -0.7, 100}, []float64{0.2, 0, 0, -0.7}
-	want := evaluated(t, fold, whole)
-	requireClose(t, "the objective", evaluated(t, narrow, own), []float64{want[0], want[1], want[4], 0}, 1e-12)
-	requireClose(t, "the fold's score", []float64{must(narrow.HeldOut(t.Context(), own))}, []float64{must(fold.HeldOut(t.Context(), whole))}, 1e-12)
-}
-
 func TestAConditionalViewIsTheFamilyWithThatTheta(t *testing.T) {
 	f := newFixture(t, theta, 60)
 	coef := f.coef[:columns]

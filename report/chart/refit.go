@@ -46,7 +46,7 @@ func compareSolvers(ctx context.Context, source table.Source, config train.Confi
 		return nil, errors.New("a fit by Firth's method changes its objective as it goes, so it has no curve of convergence")
 	}
 	solvers := []string{"auto", "newton", "lbfgs", "gd"}
-	if config.L1Ratio > 0 {
+	if config.L1Ratio > 0 || len(config.Lower)+len(config.Upper) > 0 {
 		solvers = solvers[:1]
 	}
 	objectives := make([][]float64, len(solvers))
