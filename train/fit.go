@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/infer"
@@ -153,7 +154,7 @@ func (j *job) conclude(ctx context.Context, p *optimum.Problem, solution solve.R
 		defer fit.Set.Free()
 		fit.Nuisance = len(p.Free) - len(fit.Free)
 	}
-	coef := j.unshifted(fit.Set, fit.Solution.Coef)
+	coef := j.unshift(fit.Set, slices.Clone(fit.Solution.Coef))
 	m := withCoef(j.model, fit.Params, coef)
 	m.Summary = &model.Summary{
 		Family: m.Family, Link: string(m.Link), Backend: j.data.Backend, Target: m.Response.Label, Classes: m.Classes,

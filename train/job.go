@@ -123,10 +123,10 @@ func (j *job) seconds() model.Seconds {
 	}
 }
 
-// unshifted returns coefficients in the data's own units. Where only the differences of the intercepts matter,
+// unshift puts coefficients in the data's own units, and returns them. Where only the differences of the intercepts matter,
 // and none is the reference, they are made to sum to zero.
-func (j *job) unshifted(rows *tally.Set, stored []float64) []float64 {
-	params, coef := rows.Params, slices.Clone(stored)
+func (j *job) unshift(rows *tally.Set, coef []float64) []float64 {
+	params := rows.Params
 	if params.Unshift(coef); j.penalised && rows.Redundant() > 0 && rows.Intercept {
 		mean := 0.0
 		for k := range params.Outputs {

@@ -135,10 +135,11 @@ func (j *job) fitPath(ctx context.Context, config PathConfig) (*Path, *path.Prob
 		lambdas = p.Grid(config.Count, cmp.Or(config.MinRatio, 1e-4))
 	}
 	points, length, estimates, name := make([]Point, len(lambdas)), len(lambdas), 0, infer.Names(j.model, p.Params)
+	var coef []float64
 	err = p.Walk(ctx, lambdas, "path", func(i int, solution solve.Result, _ float64) (bool, error) {
-		coef := j.unshifted(p.Set, solution.Coef)
+		coef = j.unshift(p.Set, append(coef[:0], solution.Coef...))
 		count := floats.Count(func(c float64) bool { return c != 0 }, coef)
-		estimates += count - len(points[i].Coefficients)
+		estimates += count
 		if err := j.checkEstimates(estimates, i+1); err != nil {
 			return false, err
 		}

@@ -24,12 +24,12 @@ func newHeldOut(rows Rows) (h *heldOut, err error) {
 			h.taken = append(h.taken, i)
 		}
 	}
-	for first := 0; first < len(h.taken); first += objective.LocalRows {
-		h.runs = append(h.runs, design.Stretch{Index: len(h.runs), First: first, End: min(first+objective.LocalRows, len(h.taken))})
+	for first := 0; first < len(h.taken); first += rows.LocalRows() {
+		h.runs = append(h.runs, design.Stretch{Index: len(h.runs), First: first, End: min(first+rows.LocalRows(), len(h.taken))})
 	}
 	labels := rows.Pick(h.taken)
 	h.offsets = labels.Offset
-	h.local, err = rows.Local(labels, [][]design.Stretch{h.runs})
+	h.local, err = rows.Local(labels, h.runs)
 	return h, err
 }
 

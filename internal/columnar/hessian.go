@@ -89,9 +89,7 @@ func (l *Loss) Hessian(ctx context.Context, coef []float64, set []int) (h solve.
 	h.Bound = func(ctx context.Context, coef, step []float64, square float64, enough func(solve.DualBound) bool) (solve.DualBound, error) {
 		return l.bound(ctx, weights, coef, step, square, enough)
 	}
-	if l.rows.X.Shape.Width > 0 { // Entries meet only in their rows, so a few more columns would cost as much as all.
-		return h, nil
-	}
+	h.BoundBehind = func(ctx context.Context) (solve.DualBound, error) { return l.boundBehind(ctx, weights, l.rows.Total) }
 	h.Extend = func(ctx context.Context, more []int) (linalg.Matrix, error) {
 		columns = append(columns, linalg.Pick(l.watched.Of, more)...)
 		selection, err := l.rows.X.Select(ctx, columns)
@@ -101,73 +99,4 @@ func (l *Loss) Hessian(ctx context.Context, coef []float64, set []int) (h solve.
 		return selection.LastOfGram(ctx, weights, len(more))
 	}
 	return h, nil
-}
-
-// NewtonBound implements [solve.Objective].
-func (l *Loss) NewtonBound(ctx context.Context, coef, step []float64, _ float64) (solve.DualBound, error) {
-	if err := l.moveTo(ctx, coef); err != nil {
-		return solve.NoBound, err
-	}
-	return l.exactBound(ctx, l.curvatures, 1/l.rows.Total, step)
-}
-
-// bound is that of the dual point that a step gives under a Hessian of the given weights. It first tries the
-// most that a step of its squared length could cost, which needs no trip through X.
-func (l *Loss) bound(ctx context.Context, weights, coef, step []float64, square float64, enough func(solve.DualBound) bool) (solve.DualBound, error) {
-	if err := l.moveTo(ctx, coef); err != nil {
-		return solve.NoBound, err
-	}
-	excess, heaviest := 0.0, 0.0 // The largest ratio of a weight to its row's curvature, and the largest weight.
-	for i, w := range weights {
-		if h := l.curvatures[i]; w > excess*h || h < 0 {
-			excess = w / max(0, h)
-		}
-		if w > heaviest {
-			heaviest = w
-		}
-	}
-	excess *= l.rows.Total
-	atMost := solve.DualBound{
-		Quadratic: excess * square, Norm: math.Sqrt(heaviest * square),
-		CurvatureChange: excess * l.rows.Likelihood.Steepness * l.watched.EtaChangeBound(step) / l.rows.Unit,
-	}
-	if linalg.IsFinite(excess) && enough(atMost) {
-		return atMost, nil
-	}
-	return l.exactBound(ctx, weights, 1, step)
-}
-
-// exactBound is from each row's change in slope, which is its move times its weight and a scale.
-func (l *Loss) exactBound(ctx context.Context, weights []float64, scale float64, step []float64) (bound solve.DualBound, err error) {
-	type sums struct{ quadratic, squares, largest, top, lowest float64 }
-	lanes := make([]sums, len(l.runs))
-	_, err = l.watched.Sweep(ctx, l.runs, step, l.moves, nil, func(run design.Stretch) error {
-		s, own, curvatures := lanes[run.Lane], run.Of(weights), run.Of(l.curvatures)
-		for i, move := range run.Of(l.moves) {
-			h := curvatures[i]
-			if h > s.top {
-				s.top = h
-			} else if h < s.lowest {
-				s.lowest = h
-			}
-			if change := own[i] * move; change != 0 {
-				ratio := change / h
-				if s.quadratic, s.squares = s.quadratic+change*ratio, s.squares+change*change; !(math.Abs(ratio) <= s.largest) {
-					s.largest = math.Abs(ratio)
-				}
-			}
-		}
-		lanes[run.Lane] = s
-		return nil
-	})
-	var all sums
-	for _, s := range lanes {
-		all = sums{all.quadratic + s.quadratic, all.squares + s.squares, max(all.largest, s.largest), max(all.top, s.top), min(all.lowest, s.lowest)}
-	}
-	total := scale * l.rows.Total
-	bound = solve.DualBound{Quadratic: all.quadratic * scale * total, Norm: scale * math.Sqrt(all.squares)}
-	if bound.Nonconvex = all.lowest < -1e-12*all.top; all.largest > 0 { // Less is rounding, in a tail.
-		bound.CurvatureChange = all.largest * total * l.rows.Likelihood.Steepness / l.rows.Unit
-	}
-	return bound, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/memory"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/parallel"
 )
 
 // Rows are those of a likelihood with one predictor.
@@ -31,26 +32,31 @@ type Loss struct {
 	local   *objective.Local
 	held    *heldOut
 
-	at                      []float64 // The coefficients of the last evaluation, which gave these:
-	eta, slopes, curvatures []float64
-	moves                   []float64 // Room for X·v.
+	at     []float64 // The coefficients of the last evaluation,
+	byRow            // what it gave,
+	before byRow     // and what the one before it did.
+	moves  []float64 // Room for X·v.
 }
+
+type byRow struct{ eta, slopes, curvatures []float64 }
+
+func newByRow(n int) byRow { return byRow{memory.Vector(n), memory.Vector(n), memory.Vector(n)} }
 
 // Fits reports whether a limit on memory leaves room for a loss on the matrix.
 func Fits(x *design.Matrix) bool {
-	const vectors = 10
+	const vectors = 12
 	return x.ByColumnBytes()+8*vectors*float64(x.Rows) <= x.Memory.Room()/2
 }
 
 // New returns the loss of some rows, which watches no column yet. Held, if not nil, are others on the same design to score. The caller frees it.
 func New(ctx context.Context, rows Rows, held *Rows) (_ *Loss, err error) {
 	n := rows.X.Rows
-	l := &Loss{rows: rows, eta: memory.Vector(n), slopes: memory.Vector(n), curvatures: memory.Vector(n), moves: memory.Vector(n)}
+	l := &Loss{rows: rows, byRow: newByRow(n), before: newByRow(n), moves: memory.Vector(n)}
 	if l.watched, err = rows.X.Select(ctx, nil); err != nil {
 		return nil, err
 	}
-	l.runs = l.watched.Stretches(objective.LocalRows)
-	if l.local, err = rows.Local(rows.Rows, l.runs); err == nil && held != nil {
+	l.runs = l.watched.Stretches(rows.LocalRows())
+	if l.local, err = rows.Local(rows.Rows, slices.Concat(l.runs...)); err == nil && held != nil {
 		l.held, err = newHeldOut(*held)
 	}
 	if err != nil {
@@ -90,7 +96,7 @@ func (l *Loss) Watch(ctx context.Context, columns []int) error {
 
 // Eval implements [solve.Objective].
 func (l *Loss) Eval(ctx context.Context, grad, coef []float64) (float64, error) {
-	l.at = nil
+	l.at, l.byRow, l.before = nil, l.before, l.byRow
 	losses := make([]float64, len(l.runs))
 	sums, err := l.watched.Sweep(ctx, l.runs, coef, l.eta, l.slopes, func(run design.Stretch) error {
 		var offsets []float64
@@ -98,7 +104,7 @@ func (l *Loss) Eval(ctx context.Context, grad, coef []float64) (float64, error) 
 			offsets = run.Of(l.rows.Offset)
 		}
 		loss, slopes, curvatures, err := l.local.At(run, run.Of(l.eta), offsets)
-		losses[run.Lane] += loss
+		losses[run.Worker] += loss
 		copy(run.Of(l.slopes), slopes)
 		copy(run.Of(l.curvatures), curvatures)
 		return err
@@ -110,6 +116,14 @@ func (l *Loss) Eval(ctx context.Context, grad, coef []float64) (float64, error) 
 	l.rows.Meter.Passes.Add(1)
 	floats.ScaleTo(grad, 1/l.rows.Total, sums)
 	return (floats.Sum(losses) - l.rows.Saturated) / l.rows.Total, nil
+}
+
+func (l *Loss) eachRun(ctx context.Context, visit func(design.Stretch)) error {
+	return parallel.For(ctx, len(l.runs), func(_, lane int) {
+		for _, run := range l.runs[lane] {
+			visit(run)
+		}
+	})
 }
 
 // moveTo evaluates the loss unless it was last at coef.

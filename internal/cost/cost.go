@@ -180,7 +180,7 @@ const (
 )
 
 // LargestWorkingSetIn is a lasso's in so many bytes. It holds about four matrices of it.
-func LargestWorkingSetIn(room float64) int { return int(min(LargestWorkingSet, math.Sqrt(room/36))) }
+func LargestWorkingSetIn(room float64) int { return int(min(LargestWorkingSet, math.Sqrt(room/48))) }
 
 // StartSample returns how many rows to fit first, for a start, and the fewest that would repay it. Judged.
 func (r Rows) StartSample(coefficients int) (wanted, least int) {
@@ -200,8 +200,8 @@ func (r Rows) StartSample(coefficients int) (wanted, least int) {
 // strengths are so far apart in their logarithm, and a recent step took so many products. The ratios are judged.
 func HessianPays(making, using, spacing float64, spent int) bool {
 	const perStrength, drift = 12, 0.5 // A Hessian lasts while the logarithm of the strength changes by the drift.
-	products := max(perStrength, 2*float64(spent)) * min(max(drift/spacing, 1.5), 20)
-	return making+using*products < products
+	life := min(max(drift/spacing, 1.5), 20)
+	return making+life*perStrength*using < life*max(perStrength, 2*float64(spent))
 }
 
 // MatrixIteration is the cost of an iteration on a Hessian of so many coefficients, in products that take so long. It

@@ -12,9 +12,9 @@ import (
 // dense places. Workers share out the rows if each can have a result of its own. Otherwise they
 // share out the positions in a row's entries: unless rows are ragged, no column occurs in two.
 func (m *Matrix) indexedGram(ctx context.Context, gram linalg.Matrix, weights []float64, places []int, position []int32) (linalg.Matrix, error) {
-	const small = 1 << 17
+	const small = 1 << 21
 	spans, own := m.spans(), indexedSums{gram, linalg.New(gram.Rows, len(places)), make([]float64, gram.Rows)}
-	byRows, workers := gram.Rows*gram.Rows <= min(small, m.Rows), min(parallel.Cores(), m.Shape.Width)
+	byRows, workers := gram.Rows*gram.Rows <= min(small/parallel.Cores(), int(m.Indexed)*m.Rows), min(parallel.Cores(), m.Shape.Width)
 	if byRows {
 		workers = min(parallel.Cores(), len(spans))
 	} else if m.Shape.Ragged {
@@ -55,8 +55,12 @@ type indexedSums struct {
 }
 
 // add takes in a span's entries at every so many positions, from the given one on.
-func (sums indexedSums) add(m *Matrix, s span, weights []float64, places []int, position []int32, first, every int) {
-	x, at, values := make([]float64, len(places), len(places)+8), make([]int32, 0, 32), make([]float64, 0, 32)
+func (sums *indexedSums) add(m *Matrix, s span, weights []float64, places []int, position []int32, first, every int) {
+	var (
+		at     []int32
+		values []float64
+	)
+	x := make([]float64, len(places), len(places)+8)
 	for i := s.from; i < s.to; i++ {
 		w := weights[s.First+i]
 		if w == 0 {
@@ -66,27 +70,37 @@ func (sums indexedSums) add(m *Matrix, s span, weights []float64, places []int, 
 			x[a] = s.Dense.Host[place*m.Shape.Rows+i]
 		}
 		index, value := m.entries(s.Block, i)
-		at, values = at[:0], values[:0]
-		for k, turn := 0, 0; k < len(index); k, turn = k+1, turn+1 {
-			if turn == every {
-				turn = 0
+		if len(index) > len(at) {
+			at, values = make([]int32, 2*len(index)+16), make([]float64, 2*len(index)+8)
+		}
+		used := 0
+		for k, j := range index {
+			at[used], values[used] = position[j], valueAt(value, k)
+			if used += int(uint32(^position[j]) >> 31); every > 1 && k%every == first && position[j] >= 0 {
+				sums.addEntry(w, at[:used], values, x)
 			}
-			own, v := position[index[k]], valueAt(value, k)
-			if own < 0 {
-				continue
-			}
-			if turn == first {
-				addEntry(sums.gram.Row(int(own)), sums.cross.Row(int(own)), w*v, at, values, x)
-				sums.diagonal[own] += w * v * v
-			}
-			at, values = append(at, own), append(values, v)
+		}
+		for k := 1; every == 1 && k <= used; k++ { // Apart, since which entries are used is hard to predict.
+			sums.addEntry(w, at[:k], values, x)
 		}
 	}
 }
 
-func addEntry(gramRow, crossRow []float64, scale float64, earlier []int32, values, x []float64) {
-	for k, at := range earlier {
-		gramRow[at] += scale * values[k]
+// addEntry is for the last of some entries.
+func (sums *indexedSums) addEntry(weight float64, at []int32, values, x []float64) {
+	last := len(at) - 1
+	own, scale := int(at[last]), weight*values[last]
+	row := sums.gram.Data[own*sums.gram.Stride:]
+	for k, other := range at[:last] {
+		row[other] += scale * values[k]
 	}
-	linalg.Axpy(crossRow, scale, x)
+	sums.diagonal[own] += scale * values[last]
+	cross := sums.cross.Data[own*sums.cross.Stride:][:len(x)]
+	if len(x) > 4 {
+		linalg.Axpy(cross, scale, x)
+		return
+	}
+	for k, v := range x {
+		cross[k] += scale * v
+	}
 }

@@ -50,6 +50,7 @@ type Matrix struct {
 	Layout
 	Backend *backend.Backend
 	Blocks  []*Block
+	Stretch int // The height of a [Stretch] that a graph expects, or zero.
 
 	byColumn *byColumn // Made at its first use.
 }
@@ -63,7 +64,7 @@ func BlockRows(b *backend.Backend, rows, dense, indexed, outputs int) int {
 		most := max(1, int(b.BlockBytes())/8/numbers/ThinPeriod)
 		periods := (rows + ThinPeriod - 1) / ThinPeriod
 		if periods <= most {
-			return min(roundUp(max(periods, 1)), most) * ThinPeriod
+			return min(RoundUp(max(periods, 1)), most) * ThinPeriod
 		}
 		blocks := (periods + most - 1) / most
 		return (periods + blocks - 1) / blocks * ThinPeriod
@@ -77,7 +78,7 @@ func BlockRows(b *backend.Backend, rows, dense, indexed, outputs int) int {
 	if blocks > 1 {
 		blocks = (blocks + b.Workers - 1) / b.Workers * b.Workers
 	}
-	height := roundUp((rows + blocks - 1) / max(blocks, 1))
+	height := RoundUp((rows + blocks - 1) / max(blocks, 1))
 	if b.Kind == backend.CPU {
 		return max(1, (height+15)/16) * 16
 	}
@@ -88,8 +89,8 @@ func BlockRows(b *backend.Backend, rows, dense, indexed, outputs int) int {
 // columns are a power of two apart, since they then compete for the same cache sets.
 func oddEight(rows int) int { return (rows+7)&^7 | 8 }
 
-// roundUp keeps four significant bits, so that similar sizes share a compiled graph.
-func roundUp(n int) int {
+// RoundUp keeps four significant bits, so that similar sizes share a compiled graph.
+func RoundUp(n int) int {
 	step := 1 << max(0, bits.Len(uint(n))-4)
 	return (n + step - 1) / step * step
 }

@@ -3,8 +3,6 @@ package design
 import (
 	"context"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/parallel"
 )
@@ -30,6 +28,8 @@ func (m *Matrix) Select(ctx context.Context, columns []int) (*Selection, error) 
 		Shape: m.Shape, Rows: m.Rows, Columns: len(columns), Intercept: m.Intercept && len(columns) > 0 && columns[0] == 0,
 		Extent: linalg.Pick(m.Extent, columns), MeanSquare: linalg.Pick(m.MeanSquare, columns),
 	}}
+	dense := min(len(columns), len(m.DenseColumns))
+	s.DenseColumns, s.starts = make([]int, 0, dense), make([]int, 0, dense)
 	for a, j := range columns {
 		if place := int(c.place[j]); place == NoColumn {
 			s.indexed = append(s.indexed, a)
@@ -49,17 +49,21 @@ func (s *Selection) Count(some []int) (dense, entries int) {
 			continue
 		}
 		for k := range s.lanes {
-			entries += s.lanes[k].start[j+1] - s.lanes[k].start[j]
+			usual, _, others, _ := s.lanes[k].column(j)
+			entries += len(usual) + len(others)
 		}
 	}
 	return dense, entries
 }
 
 // A Stretch is a run of the rows in one lane, which one core takes.
-type Stretch struct{ Lane, Index, First, End int }
+type Stretch struct{ Worker, Index, First, End int }
 
 // Of returns the run's part of a vector that has a value for every row.
 func (r Stretch) Of(vector []float64) []float64 { return vector[r.First:r.End] }
+
+// Workers is how many lanes are taken at once.
+func (s *Selection) Workers() int { return min(parallel.Cores(), len(s.lanes)) }
 
 // Stretches cuts each lane into equal runs of up to so many rows.
 func (s *Selection) Stretches(height int) [][]Stretch {
@@ -67,7 +71,7 @@ func (s *Selection) Stretches(height int) [][]Stretch {
 	for k, l := range s.lanes {
 		rows := l.end - l.first
 		for i, count := 0, (rows+height-1)/height; i < count; i, index = i+1, index+1 {
-			runs[k] = append(runs[k], Stretch{k, index, l.first + i*rows/count, l.first + (i+1)*rows/count})
+			runs[k] = append(runs[k], Stretch{k % s.Workers(), index, l.first + i*rows/count, l.first + (i+1)*rows/count})
 		}
 	}
 	return runs
@@ -103,20 +107,24 @@ func (s *Selection) Sweep(ctx context.Context, runs [][]Stretch, v, eta, r []flo
 				s.matrix.within(run.First, run.End, func(p span) { linalg.Dots(dense, p.Dense.Host[p.from:], s.starts, p.of(r)) })
 			}
 		}
-		linalg.Place(sum, s.DenseColumns, dense)
+		for k, a := range s.DenseColumns {
+			sum[a] += dense[k]
+		}
 		for k := 0; r != nil && k < len(s.indexed); k++ {
-			sum[s.indexed[k]] = l.dot(r[l.first:l.end], s.Of[s.indexed[k]])
+			sum[s.indexed[k]] += l.dot(r[l.first:l.end], s.Of[s.indexed[k]])
 		}
 		return nil
 	})
 }
 
-// sum adds up, in a fixed order, what each lane puts in a vector of the given length.
+// sum adds up, in a fixed order, what each lane adds to a vector of the given length.
 func (s *Selection) sum(ctx context.Context, length int, fill func(sum []float64, k int, l *lane) error) ([]float64, error) {
-	sums := make([][]float64, len(s.lanes))
-	err := parallel.Each(ctx, len(sums), len(sums), func(_, k int) error {
-		sums[k] = make([]float64, length)
-		return fill(sums[k], k, &s.lanes[k])
+	sums := make([][]float64, s.Workers())
+	err := parallel.Each(ctx, len(sums), len(s.lanes), func(worker, k int) error {
+		if sums[worker] == nil {
+			sums[worker] = make([]float64, length)
+		}
+		return fill(sums[worker], k, &s.lanes[k])
 	})
 	for k := 1; err == nil && k < len(sums); k++ {
 		linalg.Axpy(sums[0], 1, sums[k])
@@ -134,7 +142,8 @@ func (s *Selection) Moments(ctx context.Context, weights []float64) (sums, squar
 			}
 		})
 		for _, a := range s.indexed {
-			both[a], both[s.Columns+a] = l.moments(weights[l.first:l.end], s.Of[a])
+			sum, square := l.moments(weights[l.first:l.end], s.Of[a])
+			both[a], both[s.Columns+a] = both[a]+sum, both[s.Columns+a]+square
 		}
 		return nil
 	})
@@ -146,13 +155,13 @@ func (s *Selection) Moments(ctx context.Context, weights []float64) (sums, squar
 
 // TransposeTimesAll returns Xᵀr for each row r of vectors, as the columns of the result, in one trip through X.
 func (s *Selection) TransposeTimesAll(ctx context.Context, vectors linalg.Matrix) (linalg.Matrix, error) {
-	product := linalg.New(s.Columns, vectors.Rows)
 	dense, err := s.denseTimes(ctx, vectors.Rows, func(p span, _ linalg.Matrix) linalg.Matrix {
 		return vectors.View(0, p.First+p.from, vectors.Rows, p.to-p.from)
 	})
-	if err != nil {
-		return product, err
+	if err != nil || s.indexed == nil {
+		return dense, err
 	}
+	product := linalg.New(s.Columns, vectors.Rows)
 	for k, a := range s.DenseColumns {
 		copy(product.Row(a), dense.Row(k))
 	}
@@ -168,39 +177,22 @@ func (s *Selection) TransposeTimesAll(ctx context.Context, vectors linalg.Matrix
 	})
 }
 
-// LastOfGram returns the last so many rows of XᵀWX, for columns that are all dense.
-func (s *Selection) LastOfGram(ctx context.Context, weights []float64, count int) (linalg.Matrix, error) {
-	product, err := s.denseTimes(ctx, count, func(p span, scratch linalg.Matrix) linalg.Matrix {
-		weighted := scratch.View(0, 0, count, p.to-p.from)
-		for i, start := range s.starts[s.Columns-count:] {
-			floats.MulTo(weighted.Row(i), p.Dense.Host[start+p.from:][:weighted.Cols], p.of(weights))
-		}
-		return weighted
-	})
-	if err != nil {
-		return product, err
-	}
-	rows := product.Transposed()
-	rows.View(0, s.Columns-count, count, count).Mirror()
-	return rows, nil
-}
-
 // denseTimes returns the products of the dense columns with so many vectors, which come a few rows at a time. Cores share out
 // the rows if those are many, and otherwise the columns.
 func (s *Selection) denseTimes(ctx context.Context, count int, vectors func(p span, scratch linalg.Matrix) linalg.Matrix) (linalg.Matrix, error) {
 	const height = 512
-	bands := max(1, min(parallel.Cores()/len(s.lanes), len(s.starts)/64))
-	sums := make([]linalg.Matrix, len(s.lanes))
+	sums := make([]linalg.Matrix, s.Workers())
 	for k := range sums {
 		sums[k] = linalg.New(len(s.starts), count)
 	}
+	bands := max(1, min(parallel.Cores()/len(sums), len(s.starts)/64))
 	err := parallel.For(ctx, bands*len(sums), func(_, task int) {
-		l, band, scratch := &s.lanes[task/bands], task%bands, linalg.New(count, height)
+		part, band, scratch := task/bands, task%bands, linalg.New(count, height)
 		first, end := band*len(s.starts)/bands, (band+1)*len(s.starts)/bands
-		s.matrix.within(l.first, l.end, func(whole span) {
-			for from := whole.from; from < whole.to && first < end; from += height {
+		s.matrix.within(part*s.Rows/len(sums), (part+1)*s.Rows/len(sums), func(whole span) {
+			for from := whole.from; from < whole.to && first < end && count > 0; from += height {
 				p := span{whole.Block, from, min(from+height, whole.to)}
-				linalg.AddAllDots(sums[task/bands].View(first, 0, end-first, count), p.Dense.Host[from:], s.starts[first:end], vectors(p, scratch))
+				linalg.AddAllDots(sums[part].View(first, 0, end-first, count), p.Dense.Host[from:], s.starts[first:end], vectors(p, scratch))
 			}
 		})
 	})

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/glmx/glmx/internal/design"
-	"github.com/glmx/glmx/internal/linalg"
 )
 
 func TestASelectionMatchesADenseMatrixOfItsColumns(t *testing.T) {
@@ -40,9 +39,7 @@ func TestASelectionMatchesADenseMatrixOfItsColumns(t *testing.T) {
 		vectors := randomMatrix(rng, 5, p.Rows)
 		want.Mul(own.T(), toGonum(vectors).T())
 		requireSameMatrix(t, "TransposeTimesAll", must(s.TransposeTimesAll(ctx, vectors)), &want)
-		if dense, _ := s.Count(linalg.Indices(len(columns))); dense == len(columns) {
-			count := 1 + dense/2
-			requireSameMatrix(t, "LastOfGram", must(s.LastOfGram(ctx, weights, count)), mat.DenseCopyOf(whole.Slice(dense-count, dense, 0, dense)))
-		}
+		order, count := len(columns), 1+len(columns)/2
+		requireSameMatrix(t, "LastOfGram", must(s.LastOfGram(ctx, weights, count)), mat.DenseCopyOf(whole.Slice(order-count, order, 0, order)))
 	})
 }

@@ -45,7 +45,7 @@ func (m Matrix) View(i, j, rows, cols int) Matrix {
 // Clone returns a copy.
 func (m Matrix) Clone() Matrix {
 	c := New(m.Rows, m.Cols)
-	c.Add(m)
+	c.Copy(m)
 	return c
 }
 
@@ -68,18 +68,32 @@ func (m Matrix) Principal(kept []int) Matrix {
 	return p
 }
 
-// Bordered returns a symmetric matrix with more rows, which end in their own corner, and the same columns.
-func (m Matrix) Bordered(rows Matrix) Matrix {
-	b := New(rows.Cols, rows.Cols)
-	for i := range m.Rows {
-		row := b.Row(i)
-		copy(row, m.Row(i))
-		for k := range rows.Rows {
-			row[m.Rows+k] = *rows.At(k, i)
-		}
+// Grown returns a square matrix of a higher order, whose further entries have no meaning. It uses the same memory if there is room, and else leaves some.
+func (m Matrix) Grown(order int) Matrix {
+	if order > m.Stride || order*m.Stride > len(m.Data) {
+		larger := New(order+order/4+16, order+order/4+16)
+		larger.Copy(m)
+		m = larger
 	}
-	for k := range rows.Rows {
-		copy(b.Row(m.Rows+k), rows.Row(k))
+	m.Rows, m.Cols = order, order
+	return m
+}
+
+// Copy overwrites the matrix's corner with another.
+func (m Matrix) Copy(other Matrix) {
+	for i := range other.Rows {
+		copy(m.Row(i), other.Row(i))
+	}
+}
+
+// Bordered grows a symmetric matrix by some rows, which end in their own corner, and the same columns.
+func (m Matrix) Bordered(rows Matrix) Matrix {
+	b := m.Grown(rows.Cols)
+	b.View(m.Rows, 0, rows.Rows, rows.Cols).Copy(rows)
+	for i := range m.Rows {
+		for k := range rows.Rows {
+			*b.At(i, m.Rows+k) = *rows.At(k, i)
+		}
 	}
 	return b
 }

@@ -111,7 +111,7 @@ func AddAllDots(dst Matrix, x []float64, starts []int, vectors Matrix) {
 			continue
 		}
 		var (
-			rows [7]*float64
+			rows [8]*float64
 			sums [3][4]float64
 		)
 		for r := range 4 {
@@ -121,6 +121,7 @@ func AddAllDots(dst Matrix, x []float64, starts []int, vectors Matrix) {
 			for s := range 3 {
 				rows[4+s] = vectors.At(min(j+s, vectors.Rows-1), 0)
 			}
+			rows[7] = &x[starts[min(i+4+j/3%4, len(starts)-1)]]
 			tile(&sums, &rows, vectors.Cols)
 			for r := range min(4, len(starts)-i) {
 				out := dst.Row(i + r)[j:]
@@ -186,7 +187,7 @@ func addProductPortable(c Matrix, alpha float64, a, b Matrix) {
 // addTiles covers C with tiles of 4 × 3. A tile at the edge repeats its last row.
 func addTiles(c Matrix, alpha float64, a, b Matrix, lower bool) {
 	var (
-		rows [7]*float64
+		rows [8]*float64
 		sums [3][4]float64
 	)
 	for j := 0; j < b.Rows; j += 3 {
@@ -201,6 +202,7 @@ func addTiles(c Matrix, alpha float64, a, b Matrix, lower bool) {
 			for r := range 4 {
 				rows[r] = a.At(min(i+r, a.Rows-1), 0)
 			}
+			rows[7] = b.At(min(j+3+i/4%3, b.Rows-1), 0)
 			tile(&sums, &rows, a.Cols)
 			if i+4 <= a.Rows && j+3 <= b.Rows {
 				for r := range 4 {

@@ -4,10 +4,10 @@ import "golang.org/x/sys/cpu"
 
 var haveTile = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 
-// tile sets sums[s][r] to the inner product of rows[r] and rows[4+s], each n long.
+// tile sets sums[s][r] to the inner product of rows[r] and rows[4+s], each n long. Meanwhile it fetches rows[7] into cache.
 //
 //go:noescape
-func tile(sums *[3][4]float64, rows *[7]*float64, n int)
+func tile(sums *[3][4]float64, rows *[8]*float64, n int)
 
 // axpyStrips is [Axpy] for a length that is a positive multiple of Strip.
 //

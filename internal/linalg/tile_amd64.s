@@ -30,7 +30,7 @@
 	VADDPD b, d, d; \
 	VMOVUPD d, offset(DI)
 
-// func tile(sums *[3][4]float64, rows *[7]*float64, n int)
+// func tile(sums *[3][4]float64, rows *[8]*float64, n int)
 TEXT ·tile(SB), NOSPLIT, $0-24
 	MOVQ sums+0(FP), DI
 	MOVQ rows+8(FP), SI
@@ -41,6 +41,7 @@ TEXT ·tile(SB), NOSPLIT, $0-24
 	MOVQ 24(SI), R11
 	MOVQ 32(SI), R12
 	MOVQ 40(SI), R13
+	MOVQ 56(SI), DX
 	MOVQ 48(SI), SI
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
@@ -60,6 +61,7 @@ TEXT ·tile(SB), NOSPLIT, $0-24
 	JZ   rest
 
 fours:
+	PREFETCHT1 (DX)(AX*8)
 	ROUND(FOUR)
 	ADDQ $4, AX
 	CMPQ AX, BX

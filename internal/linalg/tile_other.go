@@ -4,7 +4,7 @@ package linalg
 
 const haveTile = false
 
-func tile(*[3][4]float64, *[7]*float64, int) {}
+func tile(*[3][4]float64, *[8]*float64, int) {}
 
 func axpyStrips(*float64, float64, *float64, int) {}
 

@@ -6,14 +6,7 @@ import "math"
 // at least the share least is taken as unexplained. Afterwards the factor only solves.
 func (c *Cholesky) Append(column []float64, least float64) {
 	n := c.l.Rows
-	if n >= c.l.Stride || (n+1)*c.l.Stride > len(c.l.Data) {
-		larger := New(n+n/4+16, n+n/4+16)
-		for i := range n {
-			copy(larger.Row(i), c.l.Row(i)[:i+1])
-		}
-		c.l = larger
-	}
-	c.l.Rows, c.l.Cols = n+1, n+1
+	c.l = c.l.Grown(n + 1)
 	row := c.l.Row(n)
 	copy(row, column)
 	c.Forward(row[:n])

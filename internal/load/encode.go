@@ -55,7 +55,7 @@ func (s *store) encodeInMemory(ctx context.Context, encoder *frame.Encoder, l *l
 	}
 	s.height, s.inHand.Sparse = x.Shape.Rows, nil
 	if err = s.makeRoom(s.rows, true); err == nil { // Sparse rows have only now shown the height of their blocks.
-		x.Memory = s.spare()
+		x.Memory, x.Stretch = s.spare(), s.stretch
 		if !s.takesColumns(l) {
 			objective.Precompile(x.Backend, l, x.Shape, rows.Offset != nil)
 		}

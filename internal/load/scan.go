@@ -70,7 +70,8 @@ func (s *store) blockRows(rows int) int {
 
 func (s *store) precompile(classes []string) {
 	if l := s.spec.Likelihood.Of(classes); s.takesColumns(l) {
-		objective.PrecompileLocal(s.on.Backend, l)
+		s.stretch = objective.LocalRows(s.on.Backend, s.inHand.Expected, s.plan.Places+1)
+		objective.PrecompileLocal(s.on.Backend, l, s.stretch)
 	} else if s.plan.Indexed == 0 && s.plan.Header.Sparse == 0 {
 		objective.Precompile(s.on.Backend, l, s.builder.Shape(), len(s.plan.Parsed.Offsets) > 0)
 	}

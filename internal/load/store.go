@@ -22,6 +22,7 @@ type store struct {
 	on      backend.Choice
 	budget  budget
 	height  int       // Of a block.
+	stretch int       // The height of the runs that a lasso's graph was compiled for.
 	shifts  []float64 // Of the dense columns. Nil lets the first rows choose them.
 	sampler *sampler
 	watch   watch.Files

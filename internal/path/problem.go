@@ -103,7 +103,7 @@ func (p *Problem) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, pull := range p.net.Pulls(start, grad, p.ColumnNorms(), 0) {
+	for _, pull := range p.net.Pulls(nil, start, grad, p.ColumnNorms(), 0) {
 		if !math.IsInf(pull, 1) {
 			p.top = max(p.top, pull/max(p.net.L1Ratio, 1e-3)) // As in glmnet, a ridge's path starts where that of a nearly pure ridge would.
 		}

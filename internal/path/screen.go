@@ -2,7 +2,10 @@ package path
 
 import (
 	"context"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/columnar"
 	"github.com/glmx/glmx/internal/linalg"
@@ -18,10 +21,16 @@ type screen struct {
 	unit  penalty.Penalty // At strength 1, so that a pull is the strength at which a column would enter.
 	norms []float64
 
-	at        place // The lasso's, on all columns.
-	pulls     []float64
-	unwatched []int // Of the free columns.
-	failed    bool  // The last check did.
+	at      place // The lasso's, on all columns.
+	pulls   []float64
+	earlier struct {
+		grad   []float64
+		lambda float64
+	}
+	unwatched []int         // Of the free columns.
+	slopes    linalg.Matrix // Room for the rows' at each arrival.
+	room      [2][]float64  // And for a solution.
+	failed    bool          // The last check did.
 }
 
 // A place is a point, with the loss and its gradient there.
@@ -75,7 +84,7 @@ func (s *screen) moveTo(a arrival, gradients linalg.Matrix, k int) (hardest floa
 	for i, j := range s.unwatched {
 		s.at.grad[j] = *gradients.At(i, k)
 	}
-	s.pulls = s.unit.Pulls(s.at.coef, s.at.grad, s.norms, a.solution.DualNorm)
+	s.pulls = s.unit.Pulls(s.pulls, s.at.coef, s.at.grad, s.norms, a.solution.DualNorm)
 	for _, j := range s.unwatched {
 		if s.pulls[j] > hardest {
 			hardest = s.pulls[j]
@@ -84,29 +93,47 @@ func (s *screen) moveTo(a arrival, gradients linalg.Matrix, k int) (hardest floa
 	return hardest
 }
 
+// candidates lists the columns that are in the model, and those that may enter by the given strength. It expects the gradient of
+// the others to go on as it did since the last time: shrinking alike, and each wandering by the same share of its column's norm.
+func (s *screen) candidates(lambda float64) []int {
+	const deviations, fewest, spare = 4, 64, 0.95
+	var then, both, now, count float64
+	for j, before := range s.earlier.grad {
+		if norm := s.norms[j]; norm > 0 && s.at.coef[j] == 0 {
+			before, after := before/norm, s.at.grad[j]/norm
+			then, both, now, count = then+before*before, both+before*after, now+after*after, count+1
+		}
+	}
+	shrinkage, doubt := 1.0, 0.0
+	if steps := math.Log(s.lambda/lambda) / math.Log(s.earlier.lambda/s.lambda); both > 0 && steps > 0 && steps < 4 {
+		shrinkage = math.Pow(min(1, both/then), steps)
+		doubt = deviations * steps * math.Sqrt(max(0, now-both*both/then)/count) / shrinkage
+	}
+	if !s.failed {
+		s.earlier.grad, s.earlier.lambda = append(s.earlier.grad[:0], s.at.grad...), s.lambda
+	}
+	pulls, inModel := s.unit.Pulls(nil, s.at.coef, s.at.grad, s.norms, doubt), floats.Count(func(c float64) bool { return c != 0 }, s.at.coef)
+	for j, pull := range s.pulls {
+		if s.failed && pull > s.lambda {
+			pulls[j] = math.Inf(1)
+		}
+	}
+	return solve.Strongest(pulls, spare*lambda/shrinkage, fewest, max(16*fewest, 4*inModel))
+}
+
 // lookAhead watches the columns that may enter at the first few stops, and returns how many of them.
 func (s *screen) lookAhead(ctx context.Context, stops []stop) (count int, err error) {
-	const reach, leastWatched = 0.65, 256
+	const reach = 0.57
 	most := min(12, int(s.X.Numbers())/s.X.Rows/8, int(min(s.Room()/4, 1e18))/8/s.X.Rows) // Each keeps its rows' slopes.
 	for count = 1; count < min(most, len(stops)) && stops[count].lambda >= reach*s.lambda; {
 		count++
 	}
 	kept := linalg.Pick(s.loss.Watched(), s.lasso.WorkingSet())
-	inModel, entering := 0, 0
-	for j, pull := range s.pulls {
-		if s.at.coef[j] != 0 {
-			inModel++
-		} else if pull > stops[0].lambda {
-			entering++
-		}
-	}
-	// Pulls seldom rise faster than the strength falls.
-	least := stops[count-1].lambda * min(0.9, max(0.7, stops[count-1].lambda/s.lambda))
-	chosen := solve.Strongest(s.pulls, least, leastWatched/4, max(leastWatched, 2*inModel, 3*entering))
+	chosen := s.candidates(stops[count-1].lambda)
 	if s.failed {
 		chosen = slices.Concat(chosen, s.loss.Watched())
 	}
-	if 4*len(chosen) > 3*len(s.Free) {
+	if 10*len(chosen) > 9*len(s.Free) {
 		chosen = s.Free
 	}
 	isKept, columns := make([]bool, s.Size()), kept
@@ -150,7 +177,10 @@ func (s *screen) follow(ctx context.Context, stops []stop, visit Visitor) error 
 
 // solve returns an arrival at each stop, and their gradients in the unwatched columns.
 func (s *screen) solve(ctx context.Context, stops []stop) (arrivals []arrival, gradients linalg.Matrix, err error) {
-	net, slopes := s.net.On(s.loss.Watched()), linalg.New(len(stops), s.X.Rows)
+	if s.slopes.Rows < len(stops) {
+		s.slopes = linalg.New(len(stops), s.X.Rows)
+	}
+	net, slopes := s.net.On(s.loss.Watched()), s.slopes.View(0, 0, len(stops), s.X.Rows)
 	for k, stop := range stops {
 		var a arrival
 		a.solution, err = s.lasso.Minimize(ctx, net.At(stop.lambda), stop.options)
@@ -173,13 +203,15 @@ func (s *screen) solve(ctx context.Context, stops []stop) (arrivals []arrival, g
 	return arrivals, gradients, err
 }
 
-// whole returns a solution on all columns.
+// whole returns a solution on all columns, which lasts until the next.
 func (s *screen) whole(r solve.Result) solve.Result {
-	for _, coef := range []*[]float64{&r.Coef, &r.Evaluated} {
+	for k, coef := range []*[]float64{&r.Coef, &r.Evaluated} {
 		own := *coef
-		if *coef = make([]float64, s.Size()); own != nil {
-			linalg.Place(*coef, s.loss.Watched(), own)
+		s.room[k] = slices.Grow(s.room[k][:0], s.Size())[:s.Size()]
+		if clear(s.room[k]); own != nil {
+			linalg.Place(s.room[k], s.loss.Watched(), own)
 		}
+		*coef = s.room[k]
 	}
 	return r
 }

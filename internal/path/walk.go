@@ -10,7 +10,8 @@ import (
 	"github.com/glmx/glmx/internal/solve"
 )
 
-// A Visitor is given the solution at the i-th strength and its mean deviance on held-out rows, if there are any, and says whether to go on.
+// A Visitor is given the solution at the i-th strength and its mean deviance on held-out rows, if there are any, and says whether to
+// go on. The coefficients last until it returns.
 type Visitor func(i int, solution solve.Result, heldOut float64) (more bool, err error)
 
 // A stop is a strength, and how exactly to solve there.
@@ -37,6 +38,7 @@ func (p *Problem) Walk(ctx context.Context, lambdas []float64, stage string, vis
 func (p *Problem) MoveTo(ctx context.Context, lambda float64, options solve.Options) (result solve.Result, err error) {
 	err = p.follow(ctx, []stop{{lambda, options}}, func(_ int, solution solve.Result, _ float64) (bool, error) {
 		result = solution
+		result.Coef, result.Evaluated = slices.Clone(result.Coef), slices.Clone(result.Evaluated)
 		return true, nil
 	})
 	if solve.Stuck(err) {

@@ -26,6 +26,16 @@ func (p Penalty) Face(coef []float64) Face {
 	return f
 }
 
+// Restrict zeroes the entries of v that are held, and returns it.
+func (f Face) Restrict(v []float64) []float64 {
+	for j, held := range f.Held {
+		if held {
+			v[j] = 0
+		}
+	}
+	return v
+}
+
 // Curvature is the penalty's between two coefficients.
 func (f Face) Curvature(i, j int) (entry float64) {
 	if i == j {
@@ -56,11 +66,32 @@ func (f Face) AddCurvatureTimes(dst, v []float64) {
 	}
 }
 
+// Inwards returns changes to the residuals that add up to so much of a [Penalty.Gap], if they are solved for. They put the dual point
+// well within the L1 part's limits, by shares of each coefficient's scale, so that a solution can be far rougher and still be feasible.
+func (f Face) Inwards(curvatures []float64, gap float64) []float64 {
+	aim, cost := make([]float64, len(f.At)), 0.0
+	if gap == 0 || f.Groups != nil { // A group's residual also turns it, which is not worth the trouble.
+		return aim
+	}
+	for j, c := range f.At {
+		if !f.Held[j] && f.L1[j] > 0 {
+			aim[j] = math.Sqrt(curvatures[j])
+			cost += aim[j] * math.Abs(c)
+		}
+	}
+	for j, scale := range aim {
+		if scale > 0 {
+			aim[j] = -math.Copysign(min(scale*gap/cost, f.L1[j]/2, 1e-3*scale*math.Sqrt(gap)), f.At[j])
+		}
+	}
+	return aim
+}
+
 // toZero is the share of a step at which a group has turned away from where it points.
 func (f Face) toZero(group []int, step []float64) float64 {
-	norm := f.norms[group[0]]
-	if share := -norm * norm / f.inner(group, f.At, step); share > 0 {
-		return share
+	if along := f.inner(group, f.At, step); along < 0 {
+		norm := f.norms[group[0]]
+		return -norm * norm / along
 	}
 	return math.Inf(1)
 }

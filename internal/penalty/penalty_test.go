@@ -84,7 +84,7 @@ func TestAReleaseGainsWhatItSaysAndOnlyWhatIsPulledIsReleased(t *testing.T) {
 	for range 2000 {
 		p, coef := random(rng)
 		slopes, face := normals(rng, 2), p.Face(coef)
-		pulls := p.Pulls(coef, slopes, slices.Repeat([]float64{1}, 6), 0)
+		pulls := p.Pulls(nil, coef, slopes, slices.Repeat([]float64{1}, 6), 0)
 		for group := range p.Each() {
 			move := make([]float64, 6)
 			said := face.Release(move, group, slopes, identity)

@@ -18,29 +18,25 @@ type descent struct {
 	left         float64 // What the preconditioner guesses is still to gain.
 }
 
-// descend runs until done says so, and reports whether it did.
-func (q *subproblem) descend(ctx context.Context, face penalty.Face, inverse func([]float64), done func(*descent) bool) (d *descent, finished bool, err error) {
+// descend runs until done says so. It solves for the residuals plus an aim, which may be nil.
+func (q *subproblem) descend(ctx context.Context, face penalty.Face, aim []float64, inverse func([]float64), done func(*descent) bool) (d *descent, err error) {
 	n := len(q.at)
 	d = &descent{step: make([]float64, n), change: make([]float64, n), residuals: q.residuals()}
+	linalg.Axpy(d.residuals, 1, aim)
 	direction, scaled, before := make([]float64, n), make([]float64, n), math.Inf(1)
 	for ; d.iterations < min(100+10*n, 10_000) && q.products > 0; d.iterations++ {
-		for j, held := range face.Held {
-			if held {
-				d.residuals[j] = 0
-			}
-		}
-		copy(scaled, d.residuals)
+		copy(scaled, face.Restrict(d.residuals))
 		inverse(scaled)
 		pull := linalg.Dot(d.residuals, scaled)
 		if d.left = pull / 2; !(pull > 0) || done(d) {
-			return d, true, nil
+			return d, nil
 		}
 		for j := range direction {
 			direction[j] = pull/before*direction[j] - scaled[j]
 		}
 		change, err := q.multiply(ctx, direction)
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		product := slices.Clone(change)
 		face.AddCurvatureTimes(product, direction)
@@ -58,7 +54,7 @@ func (q *subproblem) descend(ctx context.Context, face penalty.Face, inverse fun
 		}
 		d.gain += d.last
 	}
-	return d, false, nil
+	return d, nil
 }
 
 // cross takes a Newton step on a face. It reports whether that met the goal there, and whether an edge soon blocked it.
@@ -69,13 +65,14 @@ func (q *subproblem) cross(ctx context.Context, face penalty.Face, g goal, exemp
 	if err != nil {
 		return false, false, err
 	}
-	first, outside := 0.0, 0
-	d, _, err := q.descend(ctx, face, inverse, func(d *descent) bool {
+	first, outside, aim := 0.0, 0, face.Inwards(q.diagonal, g.allowance(q.gain)/2)
+	gapPerRoot := 0.0 // The gap is dear to work out, and falls at least as the root of what is left.
+	d, err := q.descend(ctx, face, aim, inverse, func(d *descent) bool {
 		if gain := q.gain + d.gain; gain >= g.hope {
 			crossed = d.left <= g.share*gain && d.last <= math.Sqrt(g.share)*gain || d.left <= g.share*g.share*gain
-		} else {
-			allowed, settled := q.allows(g, gain+max(0, g.hope-gain)/8, d.residuals) // The rest is for those that are held.
-			crossed = allowed && (settled || exemptLater)
+		} else if allowance := 0.9 * g.allowance(gain); gapPerRoot*math.Sqrt(d.left) <= 3*allowance || allowance == 0 || d.iterations%8 == 0 {
+			gap, settled := q.pen.Gap(q.at, linalg.Difference(d.residuals, aim), q.diagonal, q.size)
+			crossed, gapPerRoot = gap <= allowance && (settled || exemptLater), gap/math.Sqrt(d.left)
 		}
 		if first = max(first, d.left); crossed || d.iterations == 0 {
 			return crossed
@@ -83,7 +80,7 @@ func (q *subproblem) cross(ctx context.Context, face penalty.Face, g goal, exemp
 		if q.pen.Groups != nil && d.left <= max(1e-8, min(1e-2, d.gain/q.size))*first { // A group's norm is no parabola.
 			return true
 		}
-		if face.Reach(d.step) < 1 { // More digits would be those of a face that it has left.
+		if outside > 0 || face.Reach(d.step) < 1 { // More digits would be those of a face that it has left.
 			outside++
 			return outside > patience || float64(d.iterations)*d.last <= d.gain/4 || d.left <= 1e-4*first
 		}
@@ -125,7 +122,7 @@ func (q *subproblem) settleExempt(ctx context.Context, face penalty.Face) error 
 			}
 		}
 	}
-	d, _, err := q.descend(ctx, face, byDiagonal, func(d *descent) bool {
+	d, err := q.descend(ctx, face, nil, byDiagonal, func(d *descent) bool {
 		_, settled := q.pen.Gap(q.at, d.residuals, q.diagonal, q.size)
 		return settled
 	})

@@ -2,8 +2,6 @@ package solve
 
 import (
 	"context"
-
-	"github.com/glmx/glmx/internal/penalty"
 )
 
 // A testResult is the end of a test.
@@ -17,19 +15,20 @@ type testResult struct {
 }
 
 // byProducts is the exact Hessian at coef, which is never formed.
-func byProducts(p Objective, coef []float64, diagonal *Diagonal, precondition func(context.Context, penalty.Face) (func([]float64), error)) curvature {
+func byProducts(p Objective, coef []float64, diagonal *Diagonal, precondition preconditioner) curvature {
 	times := func(ctx context.Context, v []float64) ([]float64, error) { return p.HessianTimes(ctx, coef, v) }
 	return curvature{times: times, diagonal: diagonal.uncentred(), precondition: precondition}
 }
 
 // testExactly solves a subproblem that has the exact Hessian at coef. That ends in a proof that the excess is within the budget,
-// or else in a step that no estimate has misled, and that leaves about the given share of the gain.
-func testExactly(ctx context.Context, p Objective, coef []float64, q *subproblem, budget, share float64) (r testResult, err error) {
-	for g := (goal{hope: 0.9 * budget, share: share}); ; g.strict = true {
+// or else in a step that no estimate has misled, and that meets the goal.
+func testExactly(ctx context.Context, p Objective, coef []float64, q *subproblem, g goal) (r testResult, err error) {
+	budget := g.budget
+	for ; ; g.strict = true {
 		met, err := q.solve(ctx, g)
 		if r.step = q.step; err != nil || !met {
 			return r, err
-		} else if q.gain >= g.hope {
+		} else if q.gain >= g.hope || q.gain+q.gapAtEnd() > budget {
 			break
 		}
 		bound, err := p.NewtonBound(ctx, coef, q.step, q.square())
@@ -37,14 +36,14 @@ func testExactly(ctx context.Context, p Objective, coef []float64, q *subproblem
 			return r, err
 		} else if bound.Nonconvex && !g.strict {
 			continue
-		} else if bound.Gap(q.penaltyGap(), budget) <= budget {
+		} else if bound.Gap(q.gapAtStart(), budget) <= budget {
 			return testResult{proven: true, step: bound.Step, norm: bound.Norm}, nil
 		}
 		r.decrementOnly = true
 		break
 	}
 	// A fit that is exact has no objective to be relative to.
-	if allowed, settled := q.allows(goal{hope: q.gain + budget/16}, q.gain, q.residuals()); allowed && settled {
+	if q.gapAtEnd() <= budget/16 && q.gain <= max(budget, 1e-20) {
 		etaChange, err := p.ExactEtaChange(ctx, q.step)
 		r.proven = err == nil && etaChange <= etaRounding(p, coef)
 		return r, err

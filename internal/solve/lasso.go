@@ -23,6 +23,13 @@ type Loss interface {
 	ColumnNorms() []float64
 }
 
+// A Recaller is a [Loss] that keeps its rows as they were at its last two evaluations. The dual point of a Newton step is
+// much nearer to the optimum than the step's start is, so it can prove the step's end, with no further step.
+type Recaller interface {
+	// NewtonBoundBehind is as [Hessian.BoundBehind], under the exact Hessian where the step began.
+	NewtonBoundBehind(ctx context.Context) (DualBound, error)
+}
+
 // A Hessian is an estimate on some coefficients.
 type Hessian struct {
 	linalg.Matrix
@@ -31,6 +38,8 @@ type Hessian struct {
 	// Bound is that of the dual point that a step gives under this matrix, at any later point. Square is
 	// the step's squared length under it. It may stop at the first bound that is enough.
 	Bound func(ctx context.Context, coef, step []float64, square float64, enough func(DualBound) bool) (DualBound, error)
+	// BoundBehind, if not nil, is that at the last evaluation, of the dual point that the step to it gave at the one before.
+	BoundBehind func(ctx context.Context) (DualBound, error)
 	// BoundRatio and Cost are as for [Traits].
 	BoundRatio, Cost float64
 }
@@ -48,12 +57,13 @@ type Lasso struct {
 	point // Of the loss alone.
 	norms []float64
 	work  *workingSet // Nil if there is no Hessian.
+	reach float64     // How many budgets a step could gain, of late, and still have its end proved.
 	spent int         // The most products that a recent step took.
 }
 
 // Start sets the point that the next search starts from, and returns the loss's gradient there.
 func (l *Lasso) Start(ctx context.Context, coef []float64) (grad []float64, err error) {
-	l.work, l.norms = nil, l.Loss.ColumnNorms()
+	l.work, l.norms, l.reach = nil, l.Loss.ColumnNorms(), freshReach
 	if l.point, err = evaluate(ctx, l.Loss, slices.Clone(coef)); err == nil && !l.finite() {
 		err = ErrStart
 	}
@@ -79,6 +89,9 @@ func (l *Lasso) Renumber(coef, grad []float64, value float64) {
 	}
 }
 
+// freshReach is a guess at that under a new Hessian.
+const freshReach = 300
+
 // A lassoSearch is that under one penalty.
 type lassoSearch struct {
 	*Lasso
@@ -99,14 +112,17 @@ type proposal struct {
 	target []float64
 	gain   float64
 	exact  bool // No estimate had a part in it.
+
+	// behind, if not nil, gives a bound at the target, to which the penalty adds the gap.
+	behind func(context.Context) (DualBound, error)
+	gap    float64
 }
 
 // Minimize finds the minimum under the given penalty, from a point within its bounds. Its zeros are exact.
 func (l *Lasso) Minimize(ctx context.Context, pen penalty.Penalty, options Options) (Result, error) {
 	s := &lassoSearch{Lasso: l, Options: options, pen: pen, least: math.Inf(1)}
 	for s.MaxIter = cmp.Or(s.MaxIter, 1000); ; {
-		s.size = math.Abs(l.value + pen.Value(l.coef))
-		s.budget = s.Tol*s.size + l.Loss.Rounding()
+		s.measure()
 		p, err := s.propose(ctx)
 		switch {
 		case err != nil:
@@ -119,10 +135,15 @@ func (l *Lasso) Minimize(ctx context.Context, pen penalty.Penalty, options Optio
 		if s.since++; p.gain < s.least/2 {
 			s.least, s.since = p.gain, 0
 		}
-		switch err := s.advance(ctx, p.target); {
+		switch isWhole, err := s.advance(ctx, p.target); {
 		case err == nil:
 			if s.iteration, s.stalled = s.iteration+1, false; s.Trace != nil {
 				s.Trace(s.iteration, l.value+pen.Value(l.coef))
+			}
+			if isWhole && p.behind != nil {
+				if end, err := s.proveBehind(ctx, p); err != nil || end.proven {
+					return s.finish(end), err
+				}
 			}
 		case !errors.Is(err, ErrStalled) || s.stalled && p.exact:
 			return s.finish(p), err
@@ -130,6 +151,35 @@ func (l *Lasso) Minimize(ctx context.Context, pen penalty.Penalty, options Optio
 			s.stalled = true
 		}
 	}
+}
+
+func (s *lassoSearch) measure() {
+	s.size = math.Abs(s.value + s.pen.Value(s.coef))
+	s.budget = s.Tol*s.size + s.Loss.Rounding()
+}
+
+// proveBehind tests the point that a proposal has led to.
+func (s *lassoSearch) proveBehind(ctx context.Context, p proposal) (end proposal, err error) {
+	bound, err := p.behind(ctx)
+	s.measure()
+	gap := bound.Gap(p.gap, s.budget)
+	s.reach = min(max(0.7*p.gain/(gap-p.gap), 1), freshReach)
+	end = proposal{testResult: testResult{norm: bound.Norm}, target: s.coef}
+	end.proven = err == nil && !bound.Nonconvex && gap <= s.budget && (p.exact || s.holdsOutside(bound))
+	return end, err
+}
+
+// holdsOutside reports whether a bound's dual point is sure to keep at zero all that is outside the working set.
+func (s *lassoSearch) holdsOutside(bound DualBound) bool {
+	return slices.Max(s.work.outside(s.pulls(bound.Norm))) <= 1
+}
+
+// hope is the gain below which a step is worth solving for a proof.
+func (s *lassoSearch) hope(canLookBehind bool) float64 {
+	if canLookBehind && !s.Polish {
+		return s.reach * s.budget
+	}
+	return s.wanted()
 }
 
 // finish takes the last step after a proof if it is too short to do harm, since it gains the last digits.
@@ -143,7 +193,7 @@ func (s *lassoSearch) finish(p proposal) Result {
 }
 
 func (s *lassoSearch) pulls(doubt float64) []float64 {
-	return s.pen.Pulls(s.coef, s.grad, s.norms, doubt)
+	return s.pen.Pulls(nil, s.coef, s.grad, s.norms, doubt)
 }
 
 // isUrgent reports whether steering is unlikely to get any nearer.
@@ -197,7 +247,7 @@ func (s *lassoSearch) cover(ctx context.Context) error {
 
 // widen makes a working set of the coefficients whose pull is above 1, and a margin of others. If it may, it extends the present one.
 func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool) (err error) {
-	const leastMargin, leastFlood = 24, 64
+	const leastMargin, leastFlood = 16, 64
 	inModel, w := 0, s.work
 	for _, c := range s.coef {
 		if c != 0 {
@@ -206,7 +256,7 @@ func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool
 	}
 	margin, known := max(leastFlood, inModel/2), []int(nil)
 	if w != nil && w.hessian.Extend != nil {
-		if margin = max(leastMargin, inModel/8); mayExtend {
+		if margin = max(leastMargin, inModel/12); mayExtend {
 			known, pulls = w.set, w.outside(pulls)
 		}
 	}
@@ -215,14 +265,16 @@ func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool
 	making, using := s.Loss.HessianCost(slices.Concat(known, more))
 	switch pays := cost.HessianPays(making, using, s.Spacing, s.spent); {
 	case !pays || len(known)+len(more) == 0:
-		s.work = nil
+		if s.work = nil; w != nil {
+			s.reach = freshReach
+		}
 	case known != nil:
 		return w.extend(ctx, more)
 	default:
 		s.work = nil // Lets the old one go before the new one takes its memory.
 		w = &workingSet{set: more, madeAt: s.coef}
 		if w.hessian, err = s.Loss.Hessian(ctx, s.coef, more); err == nil {
-			s.work, w.learnt = w, w.hessian.Clone()
+			s.work, w.learnt, s.reach = w, w.hessian.Clone(), freshReach
 		}
 	}
 	return err
@@ -231,35 +283,39 @@ func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool
 func (s *lassoSearch) proposeByHessian(ctx context.Context) (p proposal, err error) {
 	w := s.work
 	start := linalg.Pick(s.coef, w.set)
-	q := newSubproblem(w.curvature(w.learnt), s.pen.On(w.set), start, linalg.Pick(s.grad, w.set), s.size+s.budget)
-	if _, err := q.solve(ctx, goal{share: 1e-5}); err != nil {
+	q := newSubproblem(w.curvature(w.learnt, w.preconditionLearnt), s.pen.On(w.set), start, linalg.Pick(s.grad, w.set), s.size+s.budget)
+	if _, err := q.solve(ctx, goal{share: 1e-4}); err != nil {
 		return p, err
 	}
 	p = proposal{target: slices.Clone(s.coef), gain: q.gain}
 	linalg.Place(p.target, w.set, q.at)
 	if s.Rough {
-		p.proven = q.gain <= s.budget && slices.Max(w.outside(s.pulls(0))) <= 1
-		return p, nil
-	} else if q.gain > s.wanted() || !s.isUrgent() && w.hessian.BoundRatio*q.gain > 1.5*s.budget {
+		p.proven = q.gain <= s.budget && s.holdsOutside(DualBound{})
 		return p, nil
 	}
-	if q, err = q.under(ctx, w.curvature(w.hessian.Matrix), start); err != nil {
+	isNear := q.gain <= s.wanted() && (s.isUrgent() || w.hessian.BoundRatio*q.gain <= 1.5*s.budget)
+	if !isNear && (w.hessian.BoundBehind == nil || q.gain > s.hope(true)) {
+		return p, nil
+	}
+	if q, err = q.under(ctx, w.curvature(w.hessian.Matrix, w.precondition), start); err != nil {
 		return p, err
 	}
-	if _, err := q.solve(ctx, goal{hope: s.budget, share: 1e-5, strict: true}); err != nil {
+	if _, err := q.solve(ctx, goal{hope: 10 * max(s.budget, q.gain), share: 1e-5, strict: true}); err != nil {
 		return p, err
 	}
-	rest, step := q.penaltyGap(), make([]float64, len(s.coef))
+	if w.hessian.BoundBehind != nil && !s.Polish && s.failures == 0 {
+		p.behind, p.gap = w.hessian.BoundBehind, q.gapAtEnd()
+		linalg.Place(p.target, w.set, q.at)
+	}
+	if !isNear {
+		return p, nil
+	}
+	rest, step := q.gapAtStart(), make([]float64, len(s.coef))
 	if s.failures++; !(w.hessian.BoundRatio*q.square()/2+rest <= 1.2*s.budget) {
 		return p, nil
 	}
 	linalg.Place(step, w.set, q.step)
-	var pulls []float64 // The worst that the dual point can give.
-	holdsOutside := func(bound DualBound) bool {
-		pulls = s.pulls(bound.Norm)
-		return slices.Max(w.outside(slices.Clone(pulls))) <= 1
-	}
-	bound, err := w.hessian.Bound(ctx, s.coef, step, q.square(), func(bound DualBound) bool { return bound.Gap(rest, s.budget) <= s.budget && holdsOutside(bound) })
+	bound, err := w.hessian.Bound(ctx, s.coef, step, q.square(), func(bound DualBound) bool { return bound.Gap(rest, s.budget) <= s.budget && s.holdsOutside(bound) })
 	switch w.waste += bound.Waste; {
 	case err != nil:
 		return p, err
@@ -267,10 +323,10 @@ func (s *lassoSearch) proposeByHessian(ctx context.Context) (p proposal, err err
 		s.failures = math.MaxInt
 	case !(bound.Gap(rest, s.budget) <= s.budget):
 		w.waste++
-	case holdsOutside(bound):
+	case s.holdsOutside(bound):
 		p.proven, p.norm = true, bound.Norm
 	default:
-		if err := s.widen(ctx, pulls, true); err != nil {
+		if err := s.widen(ctx, s.pulls(bound.Norm), true); err != nil {
 			return p, err
 		}
 		return s.propose(ctx)
@@ -298,7 +354,11 @@ func (s *lassoSearch) proposeByProducts(ctx context.Context) (p proposal, err er
 		p.proven = s.Rough && q.gain <= s.budget
 	}
 	if err == nil && !s.Rough && q.gain <= s.wanted() {
-		p.testResult, err = testExactly(ctx, s.Loss, s.coef, q, s.budget, share)
+		recaller, recalls := s.Loss.(Recaller)
+		g := goal{budget: s.budget, hope: max(0.9*s.budget, 0.9*s.hope(recalls && w == nil)), share: share}
+		if p.testResult, err = testExactly(ctx, s.Loss, s.coef, q, g); g.hope > s.budget && q.gain < g.hope {
+			p.behind, p.gap = recaller.NewtonBoundBehind, q.gapAtEnd()
+		}
 		p.proven = p.proven || p.decrementOnly && s.stalled && q.gain <= 1e-24*s.size
 	}
 	if w == nil {
@@ -308,16 +368,17 @@ func (s *lassoSearch) proposeByProducts(ctx context.Context) (p proposal, err er
 	return p, err
 }
 
-func (s *lassoSearch) advance(ctx context.Context, target []float64) error {
+// advance reports whether it went all the way, at the first try.
+func (s *lassoSearch) advance(ctx context.Context, target []float64) (isWhole bool, err error) {
 	step, from := linalg.Difference(target, s.coef), s.point
 	slope := linalg.Dot(s.grad, step) + s.pen.Change(s.coef, step) // The penalty is convex, so its chord will do.
 	if !(slope < 0) {
-		return ErrStalled
+		return false, ErrStalled
 	}
 	from.value += s.pen.Value(s.coef)
 	var next point
-	_, err := backtrack(s.Loss, from, slope, func(share float64) (to point, err error) {
-		if share < 1 {
+	_, err = backtrack(s.Loss, from, slope, func(share float64) (to point, err error) {
+		if isWhole = share == 1; !isWhole {
 			target = plus(s.coef, share, step)
 		}
 		next, err = evaluate(ctx, s.Loss, target)
@@ -326,7 +387,7 @@ func (s *lassoSearch) advance(ctx context.Context, target []float64) error {
 		return to, err
 	})
 	if err != nil {
-		return err
+		return false, err
 	}
 	if w := s.work; w != nil {
 		w.learn(pair{linalg.Pick(linalg.Difference(next.coef, s.coef), w.set), linalg.Pick(linalg.Difference(next.grad, s.grad), w.set)}, 1e-14*math.Abs(s.value))
@@ -335,5 +396,5 @@ func (s *lassoSearch) advance(ctx context.Context, target []float64) error {
 		}
 	}
 	s.point = next
-	return nil
+	return isWhole, nil
 }

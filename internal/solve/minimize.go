@@ -164,7 +164,7 @@ func (s *search) prove(ctx context.Context, v assessment, urgent bool) (testResu
 	ridge, grad := s.problem.Quadratic().OrZeros(len(s.coef)), slices.Clone(s.grad)
 	ridge.AddProduct(grad, -1, s.coef)
 	exact := byProducts(s.problem, s.coef, diagonal, func(context.Context, penalty.Face) (func([]float64), error) { return s.factor.Solve, nil })
-	r, err := testExactly(ctx, s.problem, s.coef, newSubproblem(exact, ridge, s.coef, grad, math.Abs(s.value)+s.budget()), s.budget(), 1e-8)
+	r, err := testExactly(ctx, s.problem, s.coef, newSubproblem(exact, ridge, s.coef, grad, math.Abs(s.value)+s.budget()), goal{budget: s.budget(), hope: 0.9 * s.budget(), share: 1e-8})
 	r.proven = r.proven || r.decrementOnly && v.noise
 	return r, err
 }

@@ -26,12 +26,14 @@ type subproblem struct {
 
 // A curvature is the model's Hessian.
 type curvature struct {
-	times    func(ctx context.Context, v []float64) ([]float64, error)
-	matrix   linalg.Matrix // If there is one.
-	diagonal []float64
-	// precondition returns an estimate of the inverse, with the penalty's curvature, on the coefficients that are not held.
-	precondition func(ctx context.Context, face penalty.Face) (func(x []float64), error)
+	times        func(ctx context.Context, v []float64) ([]float64, error)
+	matrix       linalg.Matrix // If there is one.
+	diagonal     []float64
+	precondition preconditioner
 }
+
+// A preconditioner returns an estimate of the inverse Hessian, with the penalty's, on the coefficients that a face does not hold.
+type preconditioner func(ctx context.Context, face penalty.Face) (func(x []float64), error)
 
 func newSubproblem(c curvature, pen penalty.Penalty, coef, grad []float64, size float64) *subproblem {
 	return &subproblem{
@@ -40,11 +42,23 @@ func newSubproblem(c curvature, pen penalty.Penalty, coef, grad []float64, size 
 	}
 }
 
-// A goal says when a subproblem is solved. While its gain is below hope, that is when a proof is within reach: the gain
-// and the residuals' gap together come to no more. Beyond, it is when only a share of the gain seems to be left.
+// A goal says when a subproblem is solved. While its gain is below hope, that is when the residuals leave room for a proof.
+// Beyond, it is when only a share of the gain seems to be left.
 type goal struct {
+	budget      float64 // The excess that a proof allows.
 	hope, share float64
 	strict      bool // Nothing but rounding may be left of any residual.
+}
+
+// allowance is what the residuals may add to the gap. A gain beyond the budget can only be proved at the end of the step.
+func (g goal) allowance(gain float64) float64 {
+	switch {
+	case g.strict:
+		return 0
+	case g.hope > g.budget:
+		return max(0.9*g.budget-gain, g.budget/2)
+	}
+	return max(0, 0.9*g.budget-gain)
 }
 
 // square is stepᵀ·H·step.
@@ -58,29 +72,33 @@ func (q *subproblem) residuals() []float64 {
 	return residuals
 }
 
-// penaltyGap is the penalty's share of the duality gap between the start and the dual point that the step gives.
-func (q *subproblem) penaltyGap() float64 {
+// gapAtEnd is the penalty's share of the duality gap between the end of the step and the dual point that it gives.
+func (q *subproblem) gapAtEnd() float64 {
 	gap, settled := q.pen.Gap(q.at, q.residuals(), q.diagonal, q.size)
 	if !settled {
 		return math.Inf(1)
 	}
-	return gap + max(0, q.gain-q.square()/2)
+	return gap
 }
 
-// allows reports whether a goal's proof can bear the given residuals, but for those of exempt coefficients, and whether those are settled.
-func (q *subproblem) allows(g goal, gain float64, residuals []float64) (allowed, settled bool) {
+// gapAtStart is the same for its start.
+func (q *subproblem) gapAtStart() float64 { return q.gapAtEnd() + max(0, q.gain-q.square()/2) }
+
+// allows reports whether the residuals add no more than so much to the gap, but for those of exempt coefficients, and whether those are settled.
+func (q *subproblem) allows(allowance float64, residuals []float64) (allowed, settled bool) {
 	gap, settled := q.pen.Gap(q.at, residuals, q.diagonal, q.size)
-	return gap == 0 || !g.strict && gain+gap <= g.hope, settled
+	return gap <= allowance, settled
 }
 
 // solve goes on until the goal is met, and reports whether it was.
 func (q *subproblem) solve(ctx context.Context, g goal) (met bool, err error) {
 	const mostIdle = 3
-	crossed, blocked, polishings := false, false, 0
+	// A step on the present face settles many that would be released, and each would change the factor twice.
+	crossed, blocked, polishings := false, q.matrix.Rows > 0, 0
 	for round, idle := 0, 0; round < 50+2*q.matrix.Rows && q.products > 0 && idle < mostIdle; round++ {
 		before, face := q.gain, q.pen.Face(q.at)
 		if q.gain < g.hope {
-			switch allowed, settled := q.allows(g, q.gain, q.residuals()); {
+			switch allowed, settled := q.allows(g.allowance(q.gain), q.residuals()); {
 			case allowed && settled:
 				return true, nil
 			case allowed && polishings < 2 && q.hasFewExempt(face):
@@ -113,7 +131,7 @@ func (q *subproblem) solve(ctx context.Context, g goal) (met bool, err error) {
 			break
 		}
 	}
-	allowed, settled := q.allows(g, q.gain, q.residuals())
+	allowed, settled := q.allows(g.allowance(q.gain), q.residuals())
 	return allowed && settled, ctx.Err()
 }
 

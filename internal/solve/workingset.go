@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/penalty"
 )
@@ -75,7 +77,8 @@ func (w *workingSet) extend(ctx context.Context, more []int) error {
 		return err
 	}
 	w.set, w.hessian.Matrix = append(w.set, more...), w.hessian.Bordered(added)
-	w.learnt = w.hessian.Clone() // Bordered in the same way, it might curve down.
+	w.learnt = w.learnt.Grown(len(w.set))
+	w.learnt.Copy(w.hessian.Matrix) // Bordered in the same way, it might curve down.
 	for k, lesson := range w.lessons {
 		for a := range more {
 			lesson.y = append(lesson.y, linalg.Dot(lesson.s, added.Row(a)))
@@ -87,8 +90,8 @@ func (w *workingSet) extend(ctx context.Context, more []int) error {
 }
 
 // curvature is that of one of the set's matrices.
-func (w *workingSet) curvature(h linalg.Matrix) curvature {
-	c := curvature{matrix: h, diagonal: make([]float64, h.Rows), precondition: w.precondition}
+func (w *workingSet) curvature(h linalg.Matrix, precondition preconditioner) curvature {
+	c := curvature{matrix: h, diagonal: make([]float64, h.Rows), precondition: precondition}
 	for a := range c.diagonal {
 		c.diagonal[a] = *h.At(a, a)
 	}
@@ -119,20 +122,34 @@ func (w *workingSet) precondition(ctx context.Context, face penalty.Face) (inver
 	} else {
 		w.update(face, added)
 	}
-	const expected = 4
+	const expected = 5
 	solves := 0
 	return func(x []float64) {
 		own := linalg.Pick(x, w.factored)
 		w.factor.Solve(own)
-		if linalg.Place(x, w.factored, own); solves >= expected {
-			w.solves++
+		if linalg.Place(x, w.factored, own); solves >= expected && (face.Groups != nil || slices.Max(face.Ridge) > 0) {
+			w.solves++ // The penalty's curvature has changed.
 		}
 		solves++
 	}, err
 }
 
+// preconditionLearnt corrects that by the same lessons as the matrix that steers.
+func (w *workingSet) preconditionLearnt(ctx context.Context, face penalty.Face) (func([]float64), error) {
+	inverse, err := w.precondition(ctx, face)
+	var lessons history
+	for _, lesson := range w.lessons {
+		own := pair{slices.Clone(lesson.s), slices.Clone(lesson.y)}
+		face.AddCurvatureTimes(own.y, own.s)
+		if linalg.Dot(face.Restrict(own.s), face.Restrict(own.y)) > 0.9*linalg.Dot(lesson.s, lesson.y) { // Else it was about another face.
+			lessons = append(lessons, own)
+		}
+	}
+	return func(x []float64) { floats.ScaleTo(x, -1, lessons.direction(x, inverse, false)) }, err
+}
+
 // preconditionAll is for a face of all the coefficients, of which those outside the set have only their diagonal.
-func (w *workingSet) preconditionAll(pen penalty.Penalty, diagonal *Diagonal) func(context.Context, penalty.Face) (func([]float64), error) {
+func (w *workingSet) preconditionAll(pen penalty.Penalty, diagonal *Diagonal) preconditioner {
 	own, entries := pen.On(w.set), diagonal.uncentred()
 	return func(ctx context.Context, face penalty.Face) (func([]float64), error) {
 		inverse, err := w.precondition(ctx, own.Face(linalg.Pick(face.At, w.set)))
@@ -182,7 +199,7 @@ func (w *workingSet) update(face penalty.Face, added []int) {
 
 // learn takes in a step on the set and the change in the gradient. Along a path, the next step is much like the last, so it pays twice.
 func (w *workingSet) learn(lesson pair, noise float64) {
-	const kept = 3
+	const kept = 6
 	if w.correct(lesson, noise) {
 		w.lessons = append(w.lessons[max(0, len(w.lessons)+1-kept):], lesson)
 	}
