@@ -37,8 +37,9 @@ const (
 
 // The sizes of a block of rows, in which Xᵀr should find in cache what Xβ has just loaded.
 const (
-	BlockNumbers = 500_000 // Judged: they fit L3, and XLA's calls cost too much for fewer.
-	GoBlockRows  = 4096    // Judged: the Go backend's intermediate results then fit L2.
+	BlockNumbers    = 500_000 // Judged: they fit L3, and XLA's calls cost too much for fewer.
+	BlockPredictors = 160_000 // Judged: a graph has several arrays of them, which then fit L3 too.
+	GoBlockRows     = 4096    // Judged: the Go backend's intermediate results then fit L2.
 )
 
 // About how many passes a fit takes. Judged from the summaries of the race's fits.
@@ -133,6 +134,9 @@ func (r Rows) Hessian(coefficients, columns int, exact bool) Hessian {
 	pairs := r.Predictors * (r.Predictors + 1) / 2
 	gather, indexed := 1.5*dense, r.Indexed*(dense+r.Indexed/2)
 	perRow := pairs * (dense*dense/gramFlops + gather + indexed)
+	if r.Predictors > 1 && r.Indexed == 0 {
+		perRow = min(byPairs(size, dense, r.Predictors), byOneProduct(size, dense, r.Predictors))
+	}
 	if r.GramOnGPU && r.Predictors == 1 {
 		perRow = pass / r.Count * (1 + dense/64)
 	}
@@ -146,7 +150,7 @@ func (r Rows) Hessian(coefficients, columns int, exact bool) Hessian {
 	if exact || rows > r.Count/3 || r.Count*perRow < cheap {
 		rows, plan.Rows = r.Count, 0
 	}
-	curvatures := xlaRate.row * r.Count * r.Predictors * r.Predictors
+	curvatures := xlaRate.row * r.Count * r.Predictors * min(r.Predictors, 2)
 	if plan.Passes = (rows*perRow + size*size*size/choleskyCubes + curvatures) / pass; r.AreCheapToScan() {
 		return plan
 	}
@@ -157,6 +161,28 @@ func (r Rows) Hessian(coefficients, columns int, exact bool) Hessian {
 	plan.Passes++ // It takes a pass of its own.
 	return plan
 }
+
+// byPairs is a row's time in a Hessian of so many coefficients and dense columns that takes a Gram matrix for each two predictors.
+func byPairs(coefficients, columns, predictors float64) float64 {
+	const gather, weight = 1.5, 4
+	columns = min(columns, 2*coefficients/predictors)
+	return predictors * (predictors + 1) / 2 * (columns*(columns/gramFlops+gather) + weight)
+}
+
+// byOneProduct is the same for one that takes them only for each predictor with itself.
+func byOneProduct(coefficients, columns, predictors float64) float64 {
+	return byPairs(coefficients, coefficients, 1) + predictors*byPairs(coefficients/predictors, columns, 1)
+}
+
+// PrefersOneProduct compares the two.
+func PrefersOneProduct(coefficients, columns, predictors int) bool {
+	size, width, count := float64(coefficients), float64(columns), float64(predictors)
+	return byOneProduct(size, width, count) < byPairs(size, width, count)
+}
+
+// MostCoupled is the most predictors between which a Kronecker product takes each curvature. That costs their square for each row,
+// and among more each is slight. Judged.
+const MostCoupled = 48
 
 // PrefersKronecker reports whether a Kronecker product should steer in place of the Hessian. If that is
 // needed in the end anyway, only its size can tell against it. Judged.

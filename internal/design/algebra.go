@@ -131,6 +131,33 @@ func (m *Matrix) Moments(ctx context.Context, weights []float64) (sums, squares 
 	return sums, squares, err
 }
 
+// AddMoments adds a block's [Matrix.Moments] under each row of weights to the same row of sums and squares.
+func (m *Matrix) AddMoments(sums, squares linalg.Matrix, b *Block, weights linalg.Matrix) {
+	const band = 24
+	powers, products := linalg.New(2*min(band, len(m.DenseColumns)), b.Rows), linalg.New(weights.Rows, 2*band)
+	for first := 0; first < len(m.DenseColumns); first += band {
+		columns := m.DenseColumns[first:min(first+band, len(m.DenseColumns))]
+		for a := range columns {
+			copy(powers.Row(2*a), m.column(b, first+a))
+			floats.MulTo(powers.Row(2*a+1), powers.Row(2*a), powers.Row(2*a))
+		}
+		clear(products.Data)
+		linalg.AddProduct(products, 1, weights, powers.View(0, 0, 2*len(columns), b.Rows))
+		for k := range weights.Rows {
+			for a, j := range columns {
+				*sums.At(k, j) += *products.At(k, 2*a)
+				*squares.At(k, j) += *products.At(k, 2*a+1)
+			}
+		}
+	}
+	for k := range weights.Rows {
+		w, sum, square := weights.Row(k), sums.Row(k), squares.Row(k)
+		m.eachEntry(span{b, 0, b.Rows}, func(row, j int, x float64) {
+			sum[j], square[j] = sum[j]+w[row-b.First]*x, square[j]+w[row-b.First]*x*x
+		})
+	}
+}
+
 // moments keeps two of each sum, so that an addition need not wait for the last.
 func moments(x, w []float64) (sum, square float64) {
 	var otherSum, otherSquare float64

@@ -27,7 +27,7 @@ func (m *Matrix) Gram(ctx context.Context, weights []float64, columns []int) (li
 			places = append(places, place)
 		}
 	}
-	dense, err := m.denseGram(ctx, weights, places)
+	dense, err := m.denseGram(ctx, weights, places, nil)
 	if err != nil || len(places) == len(columns) {
 		return dense, err
 	}
@@ -47,12 +47,21 @@ func (m *Matrix) Gram(ctx context.Context, weights []float64, columns []int) (li
 	return gram, err
 }
 
+// ScaledGram is [Matrix.Gram] for dense columns, in any order and with repeats, that are each multiplied by a vector of their own.
+func (m *Matrix) ScaledGram(ctx context.Context, weights []float64, columns []int, scales [][]float64) (linalg.Matrix, error) {
+	places := make([]int, len(columns))
+	for a, j := range columns {
+		places[a], _ = slices.BinarySearch(m.DenseColumns, j)
+	}
+	return m.denseGram(ctx, weights, places, scales)
+}
+
 // A panel gathers weighted rows, by column, until there are enough for a product at full speed.
 type panel struct {
-	x, sum      linalg.Matrix
-	used        int
-	rows, lines []int32
-	roots       []float64
+	x, sum        linalg.Matrix
+	used          int
+	rows, lines   []int32
+	roots, scaled []float64
 }
 
 func (p *panel) flush(sign float64) {
@@ -61,7 +70,7 @@ func (p *panel) flush(sign float64) {
 }
 
 // take gathers those of a span's rows whose weight has the given sign.
-func (p *panel) take(m *Matrix, s span, weights []float64, sign float64, places []int) {
+func (p *panel) take(m *Matrix, s span, weights []float64, sign float64, places []int, scales [][]float64) {
 	for i := s.from; i < s.to; {
 		p.rows, p.roots = p.rows[:0], p.roots[:0]
 		for ; i < s.to && p.used+len(p.rows) < p.x.Cols; i++ {
@@ -72,7 +81,13 @@ func (p *panel) take(m *Matrix, s span, weights []float64, sign float64, places 
 		p.lines = linesOf(p.lines[:0], p.rows)
 		for a, place := range places {
 			linalg.Prefetch(m.column(s.Block, places[min(a+ahead, len(places)-1)]), p.lines)
-			gatherScaled(p.x.Row(a)[p.used:], m.column(s.Block, place), p.rows, p.roots)
+			roots := p.roots
+			if scales != nil {
+				if roots = p.scaled[:len(p.rows)]; a == 0 || &scales[a][0] != &scales[a-1][0] {
+					gatherScaled(roots, scales[a][s.First:], p.rows, p.roots)
+				}
+			}
+			gatherScaled(p.x.Row(a)[p.used:], m.column(s.Block, place), p.rows, roots)
 		}
 		if p.used += len(p.rows); p.used == p.x.Cols {
 			p.flush(sign)
@@ -109,7 +124,7 @@ func gatherScaled(dst, src []float64, rows []int32, scales []float64) {
 	}
 }
 
-func (m *Matrix) denseGram(ctx context.Context, weights []float64, places []int) (linalg.Matrix, error) {
+func (m *Matrix) denseGram(ctx context.Context, weights []float64, places []int, scales [][]float64) (linalg.Matrix, error) {
 	sumsBytes := int(min(256<<20, m.Memory.Room()))
 	n, spans := len(places), m.spans()
 	panels := make([]panel, max(1, min(parallel.Cores(), len(spans), sumsBytes/(8*n*n+1))))
@@ -121,9 +136,10 @@ func (m *Matrix) denseGram(ctx context.Context, weights []float64, places []int)
 		p := &panels[worker]
 		// Long runs of each column stream best from memory, as far as they all fit in L2 cache.
 		p.x, p.sum = linalg.New(n, linalg.Depth*max(1, min(8, 160/(n+1), m.Rows/8192))), linalg.New(n, n)
+		p.scaled = make([]float64, p.x.Cols)
 		for _, sign := range signs {
 			for i := worker; i < len(spans) && ctx.Err() == nil; i += len(panels) {
-				p.take(m, spans[i], weights, sign, places)
+				p.take(m, spans[i], weights, sign, places, scales)
 			}
 			p.flush(sign)
 		}

@@ -71,7 +71,7 @@ func (sums *indexedSums) add(m *Matrix, s span, weights []float64, places []int,
 		}
 		index, value := m.entries(s.Block, i)
 		if len(index) > len(at) {
-			at, values = make([]int32, 2*len(index)+16), make([]float64, 2*len(index)+8)
+			at, values = make([]int32, 2*len(index)+16), make([]float64, 2*len(index)+16)
 		}
 		used := 0
 		for k, j := range index {

@@ -73,7 +73,7 @@ func BlockRows(b *backend.Backend, rows, dense, indexed, outputs int) int {
 	if b.Kind == backend.Go {
 		most = min(most, cost.GoBlockRows)
 	}
-	most = max(most, min(256, 4_000_000/numbers), 32)
+	most = max(min(most, cost.BlockPredictors/outputs), min(256, 4_000_000/numbers), 32)
 	blocks := (rows + most - 1) / most
 	if blocks > 1 {
 		blocks = (blocks + b.Workers - 1) / b.Workers * b.Workers

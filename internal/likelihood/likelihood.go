@@ -168,14 +168,14 @@ type Row struct {
 	Trials          float64 // Zero if there are none.
 }
 
-// A Coupling gives in closed form what would take a graph's call for each predictor, of which a softmax may
-// have thousands. All of it is for a row of weight 1, and may overwrite its arguments' first two slices.
+// A Coupling gives in closed form what would take a graph's call for each predictor, of which a softmax may have thousands.
+// It says that a row of weight 1 has the curvature diag(p) - ppᵀ, for shares p that add up to 1.
 type Coupling interface {
-	// OwnCurvature is a predictor's with itself, given its slope.
-	OwnCurvature(slope float64) float64
-	// DualCost is for the change δ in a row's slopes that is its curvature at the eta then, times a move. It
-	// returns δᵀH⁻¹δ for the curvature H now, δᵀδ, and the largest entry of H⁻¹δ.
+	// Shares overwrites the weighted slopes of some rows in one predictor with its shares.
+	Shares(slopes, weights []float64)
+	// OwnCurvatures overwrites them with its weighted curvature with itself, which keeps its digits where the share is nearly 1.
+	OwnCurvatures(slopes, weights []float64)
+	// DualCost is for the change δ in a row's slopes that is its curvature at the eta then, times a move. It returns
+	// δᵀH⁻¹δ for the curvature H now, δᵀδ, and the largest entry of H⁻¹δ. It may overwrite both etas.
 	DualCost(then, now, move []float64) (quadratic, squares, largest float64)
-	// Minorant returns a c for which the curvature at eta is at least c·(diag q - qqᵀ), given the logarithms of the shares q.
-	Minorant(eta, logShares []float64) float64
 }

@@ -79,8 +79,13 @@ func (s *store) finalHeight(moved bool) int {
 		bytes += float64(s.on.Workers) * s.budget.rowBytes
 	}
 	tallest := rowsWithin(s.budget.workspace(s.residentRows()), bytes)
-	if s.height <= tallest && !s.on.Remote() && !moved {
+	if s.height <= tallest && !s.on.Remote() && !moved && s.outputs == 1 {
 		return s.height
 	}
-	return min(s.height, s.blockRows(min(s.height, tallest)))
+	return s.heightFor(s.outputs, tallest)
+}
+
+// heightFor is that of blocks which are cut from the present ones, for so many outputs, to about so many rows at most.
+func (s *store) heightFor(outputs, tallest int) int {
+	return min(s.height, design.BlockRows(s.on.Backend, min(s.height, tallest), s.plan.Places+1, s.plan.Indexed, outputs))
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/glmx/glmx/internal/backend"
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/linalg"
@@ -84,7 +85,7 @@ func Precompile(b *backend.Backend, of *likelihood.Likelihood, shape design.Shap
 	}
 	l, curvature := newGraphs(of, shape, offset), Expected
 	if of.Coupling != nil {
-		curvature = slopeSquares
+		curvature = Slope
 	}
 	l.program(b, pass).Precompile()
 	if l.thinned = b.Remote() && shape.Width == 0; l.thinned {
@@ -93,6 +94,9 @@ func Precompile(b *backend.Backend, of *likelihood.Likelihood, shape design.Shap
 		}
 	}
 	l.program(b, curvature).Precompile()
+	if of.Coupling != nil && l.outputs <= cost.MostCoupled {
+		l.program(b, slopeSquares).Precompile()
+	}
 	if of.Given != nil {
 		Precompile(b, of.Given(make([]float64, len(of.Predictors)-l.outputs)), shape, offset)
 	}
@@ -158,7 +162,10 @@ func (o *Objective) Free() {
 	if o == nil {
 		return
 	}
-	o.freeEta()
+	for _, eta := range o.eta {
+		eta.Free()
+	}
+	o.eta, o.etaAt = nil, nil
 	for _, a := range o.arrays {
 		if !o.borrowed {
 			a.y.Free()
@@ -168,17 +175,11 @@ func (o *Objective) Free() {
 	}
 }
 
-func (o *Objective) freeEta() {
-	for _, eta := range o.eta {
-		eta.Free()
-	}
-	o.eta, o.etaAt = nil, nil
-}
-
 // Pass returns the loss at coef, and then its gradient.
 func (o *Objective) Pass(ctx context.Context, coef []float64) ([]float64, error) {
-	o.freeEta()
-	o.eta = make([]backend.Output, len(o.X.Blocks))
+	if o.etaAt = nil; o.eta == nil {
+		o.eta = make([]backend.Output, len(o.X.Blocks))
+	}
 	call, err := o.prepare(pass, coef, o.packed(coef))
 	if err != nil {
 		return nil, err
@@ -192,6 +193,8 @@ func (o *Objective) Pass(ctx context.Context, coef []float64) ([]float64, error)
 		if o.offset {
 			inputs = append(inputs, o.arrays[i].offset)
 		}
+		o.eta[i].Free() // Only now, so that the new one takes its memory while the system still has it mapped.
+		o.eta[i] = backend.Output{}
 		outputs, err := call.program.Run(i, inputs...)
 		if err != nil {
 			return backend.Output{}, err

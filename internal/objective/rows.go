@@ -2,6 +2,7 @@ package objective
 
 import (
 	"context"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -85,6 +86,26 @@ func (o *Objective) ByRow(ctx context.Context, coef []float64, q Quantity, predi
 		err = o.subtractSaturated(ctx, coef, rows[0])
 	}
 	return rows, err
+}
+
+// EachSlopes visits each block's slopes at coef, with a row for each output, so that they never take memory for all rows.
+// Visits of one worker come in turn.
+func (o *Objective) EachSlopes(ctx context.Context, coef []float64, visit func(worker int, b *design.Block, slopes linalg.Matrix)) error {
+	room := make([][]float64, o.X.Backend.Workers)
+	return o.byBlock(ctx, coef, Slope, 0, func(of func(int) (backend.Output, error)) error {
+		return parallel.Each(ctx, len(room), len(o.X.Blocks), func(worker, i int) error {
+			out, err := of(i)
+			if err != nil {
+				return err
+			}
+			defer out.Free()
+			room[worker] = slices.Grow(room[worker][:0], out.Size())[:out.Size()]
+			if err = out.Read(room[worker]); err == nil {
+				visit(worker, o.X.Blocks[i], linalg.Matrix{Rows: o.outputs, Cols: o.X.Blocks[i].Rows, Stride: o.rows(), Data: room[worker]})
+			}
+			return err
+		})
+	})
 }
 
 // SlopeSquares returns the sum of the products of the slopes of each two outputs, which near the

@@ -75,7 +75,7 @@ func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64
 		return nil, nil
 	}
 	// A GPU's sample has no values by row, so its factor must come whole from the device.
-	comesWhole := len(columns) <= cost.LargestOnGPU && (len(p.Params.Predictors) == 1 || p.allowsKronecker(columns))
+	comesWhole := len(columns) <= cost.LargestOnGPU && (len(p.Params.Predictors) == 1 || p.allowsKronecker(columns) && p.Params.Outputs <= cost.MostCoupled)
 	if p.Cost.GramOnGPU && !comesWhole {
 		return nil, nil
 	}

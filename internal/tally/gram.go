@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/param"
@@ -128,26 +129,44 @@ func (q Gram) inBlocks(ctx context.Context, p *Resident, chosen sample.Sample) (
 		return h, err
 	}
 	// Predictor k has Set[start[k]:start[k+1]].
-	h, start := linalg.New(len(q.Set), len(q.Set)), make([]int, len(p.Params.Predictors)+1)
+	start := make([]int, len(p.Params.Predictors)+1)
 	for k := range start {
 		start[k], _ = slices.BinarySearch(q.Set, p.Params.First(k))
 	}
+	isOneProduct := weights.roots != nil && p.X.Shape.Width == 0 && len(weights.roots) == p.Params.Outputs &&
+		cost.PrefersOneProduct(len(q.Set), len(p.Params.ColumnsOf(q.Set)), p.Params.Outputs)
+	if !isOneProduct {
+		h = linalg.New(len(q.Set), len(q.Set))
+	} else if h, err = q.byOneProduct(ctx, p, weights, chosen); err != nil {
+		return h, err
+	}
 	for l := range p.Params.Predictors {
-		if start[l] == start[l+1] {
-			continue
-		}
-		between, err := weights(l)
-		for k := l; k < len(between) && err == nil; k++ {
-			if down, across := q.Set[start[k]:start[k+1]], q.Set[start[l]:start[l+1]]; len(down) > 0 {
-				err = p.fillBlock(ctx, h.View(start[k], start[l], len(down), len(across)), down, across, between[k], chosen)
+		for k := l; k < len(start)-1 && (k == l || !isOneProduct); k++ {
+			down, across := q.Set[start[k]:start[k+1]], q.Set[start[l]:start[l+1]]
+			if len(down) == 0 || len(across) == 0 {
+				continue
 			}
-		}
-		if err != nil {
-			return h, err
+			between, err := weights.between(k, l)
+			if err == nil {
+				err = p.fillBlock(ctx, h.View(start[k], start[l], len(down), len(across)), down, across, between, chosen)
+			}
+			if err != nil {
+				return h, err
+			}
 		}
 	}
 	h.Mirror()
 	return h, nil
+}
+
+// byOneProduct gets right the blocks between different predictors.
+func (q Gram) byOneProduct(ctx context.Context, p *Resident, weights weightsBy, chosen sample.Sample) (linalg.Matrix, error) {
+	columns, roots := make([]int, len(q.Set)), make([][]float64, len(q.Set))
+	for a, j := range q.Set {
+		k, column := p.Params.Locate(j)
+		columns[a], roots[a] = column, weights.roots[k]
+	}
+	return p.X.ScaledGram(ctx, chosen.Weigh(weights.scale), columns, roots)
 }
 
 // fillBlock is for some coefficients of one predictor, and some of the same or an earlier one. A scalar's products are cheap, so they take every row.
@@ -182,6 +201,9 @@ func (p *Resident) fillBlock(ctx context.Context, block linalg.Matrix, down, acr
 type moments struct{ Weights }
 
 func (q moments) Answer(ctx context.Context, p *Resident) (reduce.Answer, error) {
+	if !q.goWithColumns(p) && p.Likelihood.Coupling != nil {
+		return q.coupled(ctx, p)
+	}
 	diagonal, err := q.diagonal(ctx, p)
 	var sums, squares []float64
 	for k := 0; err == nil && k < len(diagonal); k++ {
@@ -195,6 +217,24 @@ func (q moments) Answer(ctx context.Context, p *Resident) (reduce.Answer, error)
 		sums, squares = append(sums, first...), append(squares, second...)
 	}
 	return reduce.Sums{Sum: append(sums, squares...)}, err
+}
+
+// coupled never holds a weight for each row and predictor.
+func (q moments) coupled(ctx context.Context, p *Resident) (reduce.Answer, error) {
+	outputs, both := p.Params.Outputs, make([]linalg.Matrix, p.X.Backend.Workers)
+	for worker := range both {
+		both[worker] = linalg.New(2*outputs, p.X.Columns)
+	}
+	err := p.EachSlopes(ctx, q.Coef, func(worker int, b *design.Block, slopes linalg.Matrix) {
+		for k := range outputs {
+			p.Likelihood.Coupling.OwnCurvatures(slopes.Row(k), p.Weight[b.First:])
+		}
+		p.X.AddMoments(both[worker], both[worker].View(outputs, 0, outputs, p.X.Columns), b, slopes)
+	})
+	for _, other := range both[1:] {
+		both[0].Add(other)
+	}
+	return reduce.Sums{Sum: both[0].Flat()}, err
 }
 
 // Moments returns the mean of wx and of wx² for each coefficient, or for each column under prior weights.

@@ -7,9 +7,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/likelihood"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/objective"
+	"github.com/glmx/glmx/internal/parallel"
 	"github.com/glmx/glmx/internal/setting"
 )
 
@@ -46,25 +48,74 @@ type Weights struct {
 	Root linalg.Matrix
 }
 
-// A weightsBy gives the weights between predictor l and each predictor from l on.
-type weightsBy func(l int) ([][]float64, error)
+// weightsBy gives the weights between two predictors, of which k is not before l. Those of one l are best asked for together.
+type weightsBy struct {
+	between func(k, l int) ([]float64, error)
+	// If roots is not nil, those of two different predictors are the product of their roots and the scale.
+	roots [][]float64
+	scale []float64
+}
+
+// byPredictor is for weights that come between one predictor and all.
+func byPredictor(of func(l int) ([][]float64, error)) weightsBy {
+	var weights [][]float64
+	last := -1
+	return weightsBy{between: func(k, l int) (_ []float64, err error) {
+		if l != last {
+			if weights, err = of(l); err != nil {
+				return nil, err
+			}
+		}
+		last = l
+		return weights[k], nil
+	}}
+}
+
+// byRoots is for weights that are such products, and, if own is nil, also those of a predictor with itself.
+func byRoots(roots [][]float64, scale []float64, own [][]float64) weightsBy {
+	return weightsBy{roots: roots, scale: scale, between: func(k, l int) ([]float64, error) {
+		if k == l && own != nil {
+			return own[k], nil
+		}
+		product := floats.MulTo(make([]float64, len(scale)), roots[k], roots[l])
+		floats.Mul(product, scale)
+		return product, nil
+	}}
+}
+
+func (w Weights) coupled(ctx context.Context, p *Resident) (weightsBy, error) {
+	shares, err := p.ByRow(ctx, w.Coef, objective.Slope, 0)
+	if err != nil {
+		return weightsBy{}, err
+	}
+	own := make([][]float64, len(shares))
+	err = parallel.For(ctx, len(shares), func(_, k int) {
+		own[k] = slices.Clone(shares[k])
+		p.Likelihood.Coupling.OwnCurvatures(own[k], p.Weight)
+		p.Likelihood.Coupling.Shares(shares[k], p.Weight)
+	})
+	return byRoots(shares, floats.ScaleTo(make([]float64, len(p.Weight)), -1, p.Weight), own), err
+}
 
 func (w Weights) of(ctx context.Context, p *Resident) (weightsBy, error) {
 	switch w.Kind {
 	case Prior:
-		return func(int) ([][]float64, error) { return [][]float64{p.Weight}, nil }, nil
+		return weightsBy{between: func(_, _ int) ([]float64, error) { return p.Weight, nil }}, nil
 	case Minorant:
-		return func(int) ([][]float64, error) { return p.minorant(ctx, w.Coef, w.Shares) }, nil
+		return weightsBy{between: func(_, _ int) ([]float64, error) { return p.minorant(ctx, w.Coef, w.Shares) }}, nil
 	case Margins:
 		return w.margins(ctx, p)
 	case Scores:
 		return w.scores(ctx, p)
 	}
+	if p.Likelihood.Coupling != nil {
+		return w.coupled(ctx, p)
+	}
 	quantity := objective.Observed
 	if w.Kind == Fisher {
 		quantity = objective.Expected
 	}
-	return func(l int) ([][]float64, error) {
+	return byPredictor(func(l int) ([][]float64, error) {
 		curvature, err := p.ByRow(ctx, w.Coef, quantity, l)
 		if err == nil && w.Kind != Observed && l < p.Params.Outputs {
 			for i, h := range curvature[l] {
@@ -72,7 +123,7 @@ func (w Weights) of(ctx context.Context, p *Resident) (weightsBy, error) {
 			}
 		}
 		return curvature, err
-	}, nil
+	}), nil
 }
 
 // goWithColumns reports whether there is only one weight for each row.
@@ -92,25 +143,14 @@ func (w Weights) own(ctx context.Context, p *Resident) ([]float64, error) {
 // diagonal returns those, or each predictor's curvature with itself.
 func (w Weights) diagonal(ctx context.Context, p *Resident) (diagonal [][]float64, err error) {
 	count := len(p.Params.Predictors)
-	if coupling := p.Likelihood.Coupling; w.goWithColumns(p) {
+	if w.goWithColumns(p) {
 		count = 1
-	} else if coupling != nil {
-		diagonal, err = p.ByRow(ctx, w.Coef, objective.Slope, 0)
-		for _, slopes := range diagonal {
-			for i, slope := range slopes {
-				if slope != 0 {
-					slopes[i] = p.Weight[i] * coupling.OwnCurvature(slope/p.Weight[i])
-				}
-			}
-		}
-		return diagonal, err
 	}
 	of, err := w.of(ctx, p)
 	for l := 0; err == nil && l < count; l++ {
-		var weights [][]float64
-		if weights, err = of(l); err == nil {
-			diagonal = append(diagonal, weights[l])
-		}
+		var weights []float64
+		weights, err = of.between(l, l)
+		diagonal = append(diagonal, weights)
 	}
 	return diagonal, err
 }
@@ -118,7 +158,7 @@ func (w Weights) diagonal(ctx context.Context, p *Resident) (diagonal [][]float6
 func (w Weights) margins(ctx context.Context, p *Resident) (weightsBy, error) {
 	curvature, err := Weights{Kind: Fisher, Coef: w.Coef}.diagonal(ctx, p)
 	hasVanished := func(k, row int) bool { return k != likelihood.Zero && !(curvature[k][row] > w.Vanished*p.Weight[row]) }
-	return func(l int) ([][]float64, error) {
+	return byPredictor(func(l int) ([][]float64, error) {
 		weights := make([][]float64, len(curvature))
 		for k := range weights {
 			weights[k] = make([]float64, len(p.Y))
@@ -137,36 +177,36 @@ func (w Weights) margins(ctx context.Context, p *Resident) (weightsBy, error) {
 			}
 		}
 		return weights, nil
-	}, err
+	}), err
 }
 
-// minorant leaves out rows that would add little, which keeps it a lower bound.
-func (p *Resident) minorant(ctx context.Context, coef, shares []float64) ([][]float64, error) {
-	eta, err := p.Eta(ctx, coef)
-	if err != nil {
-		return nil, err
-	}
-	multiples, logShares := make([]float64, p.X.Rows), make([]float64, len(shares))
-	for k, share := range shares {
-		logShares[k] = math.Log(share)
-	}
-	sum, err := p.SumRows(ctx, 1, func(sum []float64, first, end int) {
-		own := make([]float64, len(shares))
-		for i := first; i < end; i++ {
-			if p.Weight[i] > 0 {
-				multiples[i] = p.Weight[i] * p.Likelihood.Coupling.Minorant(rowOf(own, eta, i), logShares)
+// minorant gives each row the largest c for which its every share is at least c times the given one. Its curvature is a
+// variance under its shares, and so is too. It leaves out rows that would add little, which keeps it a lower bound.
+func (p *Resident) minorant(ctx context.Context, coef, given []float64) ([]float64, error) {
+	const rounding = 4e-16
+	multiples := slices.Repeat([]float64{math.Inf(1)}, p.X.Rows)
+	err := p.EachSlopes(ctx, coef, func(_ int, b *design.Block, slopes linalg.Matrix) {
+		own, weights := multiples[b.First:][:b.Rows], p.Weight[b.First:][:b.Rows]
+		for k, share := range given {
+			p.Likelihood.Coupling.Shares(slopes.Row(k), weights)
+			for i, actual := range slopes.Row(k) {
+				if actual -= rounding; actual < own[i]*share {
+					own[i] = actual / share
+				}
 			}
 		}
-		sum[0] += floats.Sum(multiples[first:end])
+		for i, weight := range weights {
+			own[i] = weight * max(0, own[i])
+		}
 	})
 	if err == nil && !p.X.HasRareRows() && p.X.Rows > 200*p.X.Columns {
-		for i, least := 0, sum[0]/float64(2*len(multiples)); i < len(multiples); i++ {
+		for i, least := 0, floats.Sum(multiples)/float64(2*len(multiples)); i < len(multiples); i++ {
 			if multiples[i] < least {
 				multiples[i] = 0
 			}
 		}
 	}
-	return [][]float64{multiples}, err
+	return multiples, err
 }
 
 // rowOf gathers one row's value in each vector.
@@ -180,36 +220,27 @@ func rowOf(dst []float64, vectors [][]float64, row int) []float64 {
 func (w Weights) scores(ctx context.Context, p *Resident) (weightsBy, error) {
 	slopes, err := p.ByRow(ctx, w.Coef, objective.Slope, 0)
 	if err != nil {
-		return nil, err
+		return weightsBy{}, err
 	}
 	leverage := make([]float64, len(p.Y))
 	if w.Root.Rows > 0 {
 		if leverage, err = p.leverage(ctx, w.Coef, w.Root); err != nil {
-			return nil, err
+			return weightsBy{}, err
 		}
 	}
-	divisor := leverage
+	scale := leverage
 	for i, weight := range p.Weight {
 		if weight == 0 {
-			divisor[i] = 1
+			scale[i] = 0
 			continue
 		}
 		rest := 1 - leverage[i]/p.frequency(i)
 		if rest < 1e-10 {
-			return nil, setting.Errorf("a row has leverage 1, as the only row of a level has, so HC3 is not defined; use {Config.Vcov hc1}")
+			return weightsBy{}, setting.Errorf("a row has leverage 1, as the only row of a level has, so HC3 is not defined; use {Config.Vcov hc1}")
 		}
-		divisor[i] = p.frequency(i) * rest * rest
+		scale[i] = 1 / (p.frequency(i) * rest * rest)
 	}
-	return func(l int) ([][]float64, error) {
-		products := make([][]float64, len(slopes))
-		for k := l; k < len(slopes); k++ {
-			products[k] = slices.Clone(slopes[k])
-			for i, s := range slopes[l] {
-				products[k][i] *= s / divisor[i]
-			}
-		}
-		return products, nil
-	}, nil
+	return byRoots(slopes, scale, nil), nil
 }
 
 // leverage returns the diagonal of the hat matrix at coef, for one predictor.

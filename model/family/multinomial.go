@@ -2,7 +2,6 @@ package family
 
 import (
 	"math"
-	"slices"
 
 	"github.com/gomlx/gomlx/core/graph"
 	"gonum.org/v1/gonum/floats"
@@ -54,31 +53,49 @@ func logOdds(t likelihood.Totals) [][]float64 {
 // softmax implements [likelihood.Coupling]. A row's curvature along a move is the move's variance under its probabilities p.
 type softmax struct{}
 
-// OwnCurvature is p(1-p). The slope is p, or p-1 for the row's own class.
-func (softmax) OwnCurvature(slope float64) float64 {
-	return math.Abs(slope) * max(0, 1-math.Abs(slope))
+// Shares are the probabilities. The slope is p, or p-1 for the row's own class.
+func (softmax) Shares(slopes, weights []float64) {
+	for i, slope := range slopes {
+		if slope < 0 {
+			slopes[i] = max(0, 1+slope/weights[i])
+		} else if slope > 0 {
+			slopes[i] = slope / weights[i]
+		}
+	}
+}
+
+// OwnCurvatures are p(1-p).
+func (softmax) OwnCurvatures(slopes, weights []float64) {
+	for i, slope := range slopes {
+		if size := math.Abs(slope); size < weights[i] {
+			slopes[i] = size * (1 - size/weights[i])
+		} else {
+			slopes[i] = 0
+		}
+	}
+}
+
+// toProbabilities overwrites eta.
+func toProbabilities(eta []float64) []float64 {
+	top := floats.Max(eta)
+	for k, own := range eta {
+		eta[k] = math.Exp(own - top)
+	}
+	floats.Scale(1/floats.Sum(eta), eta)
+	return eta
 }
 
 // DualCost takes the probabilities as the dual variables. The conjugate is their entropy, whose curvature is 1/p.
 func (softmax) DualCost(then, now, move []float64) (quadratic, squares, largest float64) {
-	thenTotal, nowTotal := floats.LogSumExp(then), floats.LogSumExp(now)
-	shares, ratios := then, now
-	for k := range shares {
-		shares[k], ratios[k] = math.Exp(then[k]-thenTotal), math.Exp(then[k]-thenTotal-(now[k]-nowTotal))
-	}
+	shares, now := toProbabilities(then), toProbabilities(now)
 	mean := floats.Dot(shares, move)
 	for k, share := range shares {
-		if centred := move[k] - mean; share > 0 && centred != 0 {
-			change, ratio := share*centred, ratios[k]*centred
-			quadratic, squares, largest = quadratic+change*ratio, squares+change*change, max(largest, math.Abs(ratio))
+		if change := share * (move[k] - mean); math.Abs(change) > 1e-300 { // Less has underflowed, as it may have now too.
+			ratio := change / now[k]
+			if quadratic, squares = quadratic+change*ratio, squares+change*change; math.Abs(ratio) > largest {
+				largest = math.Abs(ratio)
+			}
 		}
 	}
 	return quadratic, squares, largest
-}
-
-// Minorant is the largest c for which every probability is at least c times its share, so that the variance is too.
-func (softmax) Minorant(eta, logShares []float64) float64 {
-	total := floats.LogSumExp(eta)
-	floats.Sub(eta, logShares)
-	return math.Exp(slices.Min(eta) - total)
 }
