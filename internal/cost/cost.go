@@ -222,12 +222,24 @@ func (r Rows) StartSample(coefficients int) (wanted, least int) {
 	return wanted, least
 }
 
-// HessianPays reports whether a lasso should make a Hessian, given the cost of that and of an iteration on it, in products. Its
-// strengths are so far apart in their logarithm, and a recent step took so many products. The ratios are judged.
-func HessianPays(making, using, spacing float64, spent int) bool {
-	const perStrength, drift = 12, 0.5 // A Hessian lasts while the logarithm of the strength changes by the drift.
-	life := min(max(drift/spacing, 1.5), 20)
-	return making+life*perStrength*using < life*max(perStrength, 2*float64(spent))
+// HessianLife is about how many of so many strengths one Hessian of a lasso serves, given the first over the last. A single
+// fit counts for more than one, since it starts further off and ends nearer. Judged.
+func HessianLife(strengths int, ratio float64) float64 {
+	const least, drift = 2.5, 1.5 // A Hessian lasts while the logarithm of the strength changes by the drift.
+	if strengths == 1 {
+		return least
+	}
+	return max(least, float64(strengths)*min(0.5, drift/math.Log(ratio)))
+}
+
+const productsPerStrength = 12 // Where the columns are nearly independent. Measured.
+
+// WithHessian is the cost of so many strengths, in products, given that of making a Hessian and of an iteration on it.
+func WithHessian(making, using, life float64) float64 { return making + life*productsPerStrength*using }
+
+// WithProducts is the same with none, when a recent step took so many iterations.
+func WithProducts(life float64, spent int) float64 {
+	return life * max(productsPerStrength, 2*float64(spent))
 }
 
 // MatrixIteration is the cost of an iteration on a Hessian of so many coefficients, in products that take so long. It

@@ -42,6 +42,17 @@ func (s *store) open(rows int) (err error) {
 	return err
 }
 
+// reconsider moves a job in memory from the Go backend to XLA, if it has proved to have too many classes for the first.
+func (s *store) reconsider() (err error) {
+	if s.spec.Backend != "" || s.spec.Memory > 0 || s.on.Kind != backend.Go || s.outputs == 1 {
+		return nil
+	}
+	failure := s.on.GPUFailure
+	s.on, err = backend.ChooseCPU(s.job(s.rows))
+	s.on.GPUFailure = failure
+	return err
+}
+
 // choseGPU reports whether the fit is on a GPU that nobody named. One that was named is never replaced.
 func (s *store) choseGPU() bool { return s.spec.Backend == "" && s.on.Remote() }
 

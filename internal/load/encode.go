@@ -43,12 +43,15 @@ func (s *store) encodeInMemory(ctx context.Context, encoder *frame.Encoder, l *l
 	if fold := s.inHand.Values(s.plan.Fold); fold != nil {
 		d.Fold = new(fold.Values)
 	}
+	if err := s.reconsider(); err != nil {
+		return err
+	}
 	d.Held, d.Notes = rows.Held, slices.Concat(d.Notes, rows.Notes)
 	var x *design.Matrix
 	if s.plan.Header.Sparse > 0 {
 		x, d.Model, err = encoder.EncodeSparse(ctx, s.inHand, s.on.Backend, s.outputs)
 	} else if x, err = s.builder.Finish(s.rows, s.inHand.Copied.Stats); err == nil {
-		err = x.Recut(s.on.Backend, s.finalHeight(false))
+		err = x.Recut(s.on.Backend, s.finalHeight(x.Backend != s.on.Backend))
 	}
 	if err != nil {
 		return err

@@ -33,13 +33,22 @@ func (p *Problem) Factor(ctx context.Context, coef []float64) (solve.Factor, err
 		p.ExpectProducts()
 		return p.Diagonal(ctx, coef)
 	}
-	h, err := p.newDense(ctx, tally.Fisher, coef, plan)
+	h, err := p.newDense(ctx, p.steering(), coef, plan)
 	if err == nil && h.Doubtful && plan.Rows > 0 && !p.rough {
 		plan = p.Cost.Hessian(len(p.Free), len(columns), true)
 		plan.Passes = max(plan.Passes, 1) // It takes a pass of its own.
-		return p.newDense(ctx, tally.Fisher, coef, plan)
+		return p.newDense(ctx, p.steering(), coef, plan)
 	}
 	return h, err
+}
+
+// steering is the kind of Hessian to steer by. The expected one changes little, and never curves down. But an outlier can
+// have a curvature far above what is expected, and every step then overshoots.
+func (p *Problem) steering() tally.Kind {
+	if p.cache.overshot && !p.Likelihood.Canonical && len(p.Params.Predictors) == 1 {
+		return tally.ObservedSize
+	}
+	return tally.Fisher
 }
 
 // Diagonal implements [solve.Objective].
@@ -109,7 +118,7 @@ func (f *prefetch) at(p *Problem, coef []float64) {
 		return
 	}
 	f.last = slices.Clone(coef)
-	p.Expect(p.hessianQuestion(tally.Fisher, f.last, p.Free, f.Rows))
+	p.Expect(p.hessianQuestion(p.steering(), f.last, p.Free, f.Rows))
 }
 
 // hessianQuestion asks for a Hessian on a set of coefficients from about so many rows, or from all.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/solve"
@@ -22,13 +23,16 @@ func (p *Problem) Find(ctx context.Context, options solve.Options) (result solve
 		return result, err
 	}
 	if options.Method == solve.Auto || options.Method == "" {
-		warm, err := p.sampleOptimum(ctx, starts[0])
+		warm, null, err := p.sampleOptimum(ctx, starts[0])
 		if err != nil {
 			return result, err
 		}
 		if warm != nil {
 			// A sample can mislead, so a failure from there is not believed until it is repeated.
-			result, err = p.From(ctx, warm, options)
+			// Outliers that it lacks can make its optimum far worse than no model at all.
+			wary := options
+			wary.Ceiling = null + math.Abs(null)
+			result, err = p.From(ctx, warm, wary)
 			if !solve.Failed(err) {
 				return result, err
 			}

@@ -36,13 +36,18 @@ type Problem struct {
 type cache struct {
 	sawWeak   bool // Some Hessian had a doubtful pivot.
 	unbounded bool // The last minorant proved nothing.
+	// overshot says that some step has raised the objective, above the least that it has been.
+	overshot  bool
+	least     float64
 	kronecker *scaledFactors
 	minorant  *minorant
 }
 
+func newCache() *cache { return &cache{least: math.Inf(1)} }
+
 // NewProblem returns the problem in which every coefficient is free but the redundant ones. With symmetric, those are too.
 func NewProblem(rows *tally.Set, symmetric bool) *Problem {
-	p := &Problem{Set: rows, unit: 1, cache: new(cache), Free: linalg.Indices(rows.Size())}
+	p := &Problem{Set: rows, unit: 1, cache: newCache(), Free: linalg.Indices(rows.Size())}
 	if !symmetric {
 		p.Free = p.Free[rows.Redundant():]
 	}
@@ -64,7 +69,7 @@ func (p *Problem) Without(fixed func(j int) bool) *Problem {
 // On returns the same problem on other rows with the same columns.
 func (p *Problem) On(rows *tally.Set) *Problem {
 	q := *p
-	q.Set, q.cache = rows, new(cache)
+	q.Set, q.cache = rows, newCache()
 	return &q
 }
 
@@ -109,7 +114,10 @@ func (p *Problem) Eval(ctx context.Context, grad, coef []float64) (float64, erro
 	}
 	p.Penalty.AddProduct(grad, 1, coef)
 	p.restrict(grad)
-	return value + p.Penalty.Value(coef), nil
+	value += p.Penalty.Value(coef)
+	p.cache.overshot = p.cache.overshot || !(value <= p.cache.least+1e-9*math.Abs(p.cache.least))
+	p.cache.least = min(p.cache.least, value)
+	return value, nil
 }
 
 // runsOff marks the error of a scalar that has no finite estimate.

@@ -68,29 +68,30 @@ func (p *Problem) constant(ctx context.Context) ([]float64, error) {
 	return constant, nil
 }
 
-// sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil.
-func (p *Problem) sampleOptimum(ctx context.Context, start []float64) ([]float64, error) {
+// sampleOptimum returns a start that is as near the optimum as a sample can tell, or nil; and the sample's objective at the given one.
+func (p *Problem) sampleOptimum(ctx context.Context, start []float64) (warm []float64, atStart float64, err error) {
 	size, columns := len(p.Free), p.Params.ColumnsOf(p.Free)
 	if size <= len(p.Params.Predictors) {
-		return nil, nil
+		return nil, 0, nil
 	}
 	// A GPU's sample has no values by row, so its factor must come whole from the device.
 	comesWhole := len(columns) <= cost.LargestOnGPU && (len(p.Params.Predictors) == 1 || p.allowsKronecker(columns) && p.Params.Outputs <= cost.MostCoupled)
 	if p.Cost.GramOnGPU && !comesWhole {
-		return nil, nil
+		return nil, 0, nil
 	}
 	wanted, least := p.Cost.StartSample(size)
 	sample, rows, err := p.Sample(ctx, wanted, least)
 	if sample == nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer sample.Free()
 	rough := p.On(sample)
 	rough.rough = true
 	// The sample's own optimum is off by about coefficients/rows, so there is no use in going nearer.
 	result, err := solve.Minimize(ctx, rough, start, solve.Options{Tol: 0.05 * float64(size) / float64(rows), MaxIter: 30, Rough: true})
+	p.cache.overshot = p.cache.overshot || rough.cache.overshot
 	if _, ranOff := errors.AsType[runsOff](err); ranOff || solve.Failed(err) {
-		return nil, nil
+		return nil, 0, nil
 	}
-	return result.Coef, err
+	return result.Coef, result.First, err
 }

@@ -3,9 +3,9 @@ package path
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/solve"
 )
@@ -72,9 +72,7 @@ func (p *Problem) follow(ctx context.Context, wanted []stop, visit Visitor) erro
 		}
 		last = min(last, stops[len(stops)-1].lambda)
 	}
-	if p.lasso.Spacing = 1; len(wanted) > 1 {
-		p.lasso.Spacing = math.Log(stops[0].lambda/stops[len(stops)-1].lambda) / float64(len(stops)-1)
-	}
+	p.lasso.Life = cost.HessianLife(len(wanted), wanted[0].lambda/wanted[len(wanted)-1].lambda)
 	walk := p.followWhole
 	if p.screen != nil {
 		walk = p.screen.follow

@@ -73,6 +73,14 @@ func (p Penalty) Each() iter.Seq[[]int] {
 	}
 }
 
+// GroupOf returns that of coefficient j.
+func (p Penalty) GroupOf(j int) []int {
+	if p.Groups == nil || p.Groups[j] == nil {
+		return []int{j}
+	}
+	return p.Groups[j]
+}
+
 // norm is a group's L1 part at v.
 func (p Penalty) norm(group []int, v []float64) float64 {
 	if len(group) == 1 {

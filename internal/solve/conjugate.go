@@ -92,7 +92,7 @@ func (q *subproblem) cross(ctx context.Context, face penalty.Face, g goal, exemp
 	reach := face.Reach(d.step)
 	share, err := q.search(ctx, face, 1, d.step, d.change)
 	isParabola := q.pen.Groups == nil || d.gain <= math.Sqrt(g.share)*q.gain
-	return crossed && reach > 1 && share == 1 && isParabola, share == reach && share < soon, err
+	return crossed && reach > 1 && share == 1 && isParabola, share == reach && share < soon || q.matrix.Rows > 0 && share > 0 && reach <= 1, err
 }
 
 // hasFewExempt reports whether the coefficients that have no penalty are few beside the others on a face. Their

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/penalty"
@@ -51,8 +53,7 @@ type Hessian struct {
 // which are also the last resort of a proof. Gradients cover all coefficients, and so does the optimality test.
 type Lasso struct {
 	Loss Loss
-	// Spacing is the logarithm of the ratio between one strength and the next. The nearer, the longer a Hessian lasts.
-	Spacing float64
+	Life float64 // About how many strengths a Hessian may serve.
 
 	point // Of the loss alone.
 	norms []float64
@@ -245,37 +246,36 @@ func (s *lassoSearch) cover(ctx context.Context) error {
 	return s.widen(ctx, pulls, false)
 }
 
-// widen makes a working set of the coefficients whose pull is above 1, and a margin of others. If it may, it extends the present one.
+// widen takes the cheapest way to cover the coefficients whose pull is above 1: products, a new Hessian, or, if it may, an extension
+// of the present one. A Hessian also takes in a margin of others.
 func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool) (err error) {
 	const leastMargin, leastFlood = 16, 64
-	inModel, w := 0, s.work
-	for _, c := range s.coef {
-		if c != 0 {
-			inModel++
-		}
-	}
-	margin, known := max(leastFlood, inModel/2), []int(nil)
-	if w != nil && w.hessian.Extend != nil {
-		if margin = max(leastMargin, inModel/12); mayExtend {
-			known, pulls = w.set, w.outside(pulls)
-		}
-	}
+	inModel, w := floats.Count(func(c float64) bool { return c != 0 }, s.coef), s.work
 	// A flood of them would mostly ebb again, so they come in by stages.
-	more := Strongest(pulls, 1, margin, max(leastFlood, inModel))
-	making, using := s.Loss.HessianCost(slices.Concat(known, more))
-	switch pays := cost.HessianPays(making, using, s.Spacing, s.spent); {
-	case !pays || len(known)+len(more) == 0:
-		if s.work = nil; w != nil {
-			s.reach = freshReach
+	margin, most := max(leastFlood, inModel/2), max(leastFlood, inModel)
+	extends := w != nil && w.hessian.Extend != nil
+	if extends {
+		margin = max(leastMargin, inModel/12)
+	}
+	fresh := Strongest(pulls, 1, margin, most)
+	making, using := s.Loss.HessianCost(fresh)
+	byProducts, anew := cost.WithProducts(s.Life, s.spent), cost.WithHessian(making, using, s.Life)
+	if extends && mayExtend && (len(w.set) < 2*len(fresh) || !(anew < byProducts)) { // Otherwise most of it is idle.
+		more := Strongest(w.outside(pulls), 1, margin, most)
+		made, _ := s.Loss.HessianCost(w.set)
+		if making, using = s.Loss.HessianCost(slices.Concat(w.set, more)); cost.WithHessian(making-made, using, s.Life) < byProducts {
+			return w.extend(ctx, more)
 		}
-	case known != nil:
-		return w.extend(ctx, more)
-	default:
-		s.work = nil // Lets the old one go before the new one takes its memory.
-		w = &workingSet{set: more, madeAt: s.coef}
-		if w.hessian, err = s.Loss.Hessian(ctx, s.coef, more); err == nil {
-			s.work, w.learnt, s.reach = w, w.hessian.Clone(), freshReach
-		}
+	}
+	if s.work = nil; w != nil { // The old one goes before a new one takes its memory.
+		s.reach = freshReach
+	}
+	if len(fresh) == 0 || !(anew < byProducts) {
+		return nil
+	}
+	w = &workingSet{set: fresh, madeAt: s.coef}
+	if w.hessian, err = s.Loss.Hessian(ctx, s.coef, fresh); err == nil {
+		s.work, w.learnt, s.reach = w, w.hessian.Clone(), freshReach
 	}
 	return err
 }
@@ -287,7 +287,7 @@ func (s *lassoSearch) proposeByHessian(ctx context.Context) (p proposal, err err
 	if _, err := q.solve(ctx, goal{share: 1e-4}); err != nil {
 		return p, err
 	}
-	p = proposal{target: slices.Clone(s.coef), gain: q.gain}
+	p, s.spent = proposal{target: slices.Clone(s.coef), gain: q.gain}, max(s.spent*15/16, math.MaxInt-q.products)
 	linalg.Place(p.target, w.set, q.at)
 	if s.Rough {
 		p.proven = q.gain <= s.budget && s.holdsOutside(DualBound{})
@@ -362,7 +362,7 @@ func (s *lassoSearch) proposeByProducts(ctx context.Context) (p proposal, err er
 		p.proven = p.proven || p.decrementOnly && s.stalled && q.gain <= 1e-24*s.size
 	}
 	if w == nil {
-		s.spent = max(s.spent/2, allowed-q.products)
+		s.spent = max(s.spent*15/16, allowed-q.products)
 	}
 	p.target, p.gain, p.exact = q.at, q.gain, true
 	return p, err

@@ -21,7 +21,7 @@ func eachLasso(t *testing.T, test func(t *testing.T, start func(*testing.T, *reg
 		t.Run(name, func(t *testing.T) {
 			test(t, func(t *testing.T, r *regression) *solve.Lasso {
 				r.hessianCost, r.extends = kind.hessianCost, kind.extends
-				lasso := solve.Lasso{Loss: r, Spacing: 1}
+				lasso := solve.Lasso{Loss: r, Life: 1.5}
 				if _, err := lasso.Start(t.Context(), make([]float64, r.x.RawMatrix().Cols)); err != nil {
 					t.Fatal(err)
 				}

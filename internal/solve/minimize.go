@@ -52,7 +52,7 @@ func Minimize(ctx context.Context, p Problem, start []float64, options Options) 
 	var err error
 	if s.point, err = evaluate(ctx, p, slices.Clone(start)); err != nil {
 		return Result{}, err
-	} else if !s.finite() {
+	} else if !s.finite() || s.Ceiling != 0 && s.value > s.Ceiling {
 		return Result{}, ErrStart
 	}
 	s.first = s.value
@@ -66,7 +66,7 @@ func Minimize(ctx context.Context, p Problem, start []float64, options Options) 
 		}
 	}
 	if result.Coef != nil {
-		result.Penalty = p.Quadratic().Value(result.Coef)
+		result.Penalty, result.First = p.Quadratic().Value(result.Coef), s.first
 	}
 	return result, err
 }

@@ -99,6 +99,8 @@ type Options struct {
 	Tol     float64 // Bound on the objective's relative excess over its minimum.
 	MaxIter int     // Zero chooses by the method.
 
+	// Ceiling, if not zero, is an objective above which a start is as bad as one that is not finite.
+	Ceiling float64
 	// Rough ends on an estimate, with no proof. It is for a point that another search will start from.
 	Rough bool
 	// Settle also requires that a further step barely moves any row. Without a penalty, a
@@ -119,6 +121,7 @@ type Result struct {
 	Evaluated  []float64 // The point that passed the test. Coef may be a tiny step further.
 	Objective  float64
 	Penalty    float64 // Its share of the objective.
+	First      float64 // The objective at the start of a smooth search.
 	Iterations int
 	DualNorm   float64 // A lasso's: the [DualBound.Norm] of its proof, by which columns that it never saw can be checked.
 }

@@ -1,9 +1,12 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/penalty"
@@ -22,6 +25,8 @@ type subproblem struct {
 	at, step, slopes []float64 // The point, the way there, and the model's gradient there.
 	gain             float64   // The fall in the model.
 	products         int       // That are left.
+
+	batch, released, blocks int // The most groups to release at once, how many last were, and the steps that edges have stopped since.
 }
 
 // A curvature is the model's Hessian.
@@ -38,7 +43,7 @@ type preconditioner func(ctx context.Context, face penalty.Face) (func(x []float
 func newSubproblem(c curvature, pen penalty.Penalty, coef, grad []float64, size float64) *subproblem {
 	return &subproblem{
 		curvature: c, pen: pen, size: max(size, math.SmallestNonzeroFloat64), grad: grad,
-		at: slices.Clone(coef), step: make([]float64, len(coef)), slopes: slices.Clone(grad), products: math.MaxInt,
+		at: slices.Clone(coef), step: make([]float64, len(coef)), slopes: slices.Clone(grad), products: math.MaxInt, batch: len(coef),
 	}
 }
 
@@ -95,7 +100,7 @@ func (q *subproblem) solve(ctx context.Context, g goal) (met bool, err error) {
 	const mostIdle = 3
 	// A step on the present face settles many that would be released, and each would change the factor twice.
 	crossed, blocked, polishings := false, q.matrix.Rows > 0, 0
-	for round, idle := 0, 0; round < 50+2*q.matrix.Rows && q.products > 0 && idle < mostIdle; round++ {
+	for round, idle := 0, 0; round < 50+10*q.matrix.Rows && q.products > 0 && idle < mostIdle; round++ {
 		before, face := q.gain, q.pen.Face(q.at)
 		if q.gain < g.hope {
 			switch allowed, settled := q.allows(g.allowance(q.gain), q.residuals()); {
@@ -140,25 +145,9 @@ func (q *subproblem) multiply(ctx context.Context, v []float64) ([]float64, erro
 	return q.times(ctx, v)
 }
 
-// release moves the held coefficients that should move, if that gains more than is worthwhile. With a matrix it takes them
-// in turn, so that of many like columns only a few come in.
+// release moves the held coefficients that should move, and reports whether that gains more than is worthwhile.
 func (q *subproblem) release(ctx context.Context, face penalty.Face, worthwhile float64) (some bool, err error) {
-	move, gain := make([]float64, len(q.at)), 0.0
-	if q.matrix.Rows > 0 {
-		entry := func(i, j int) float64 { return *q.matrix.At(i, j) }
-		for group := range q.pen.Each() {
-			own := face.Release(move, group, q.slopes, entry)
-			for k := 0; own > 0 && k < len(group); k++ {
-				linalg.Axpy(q.slopes, move[group[k]], q.matrix.Row(group[k]))
-			}
-			gain += own
-		}
-		if gain > 0 {
-			to, _ := face.Advance(1+1e-15, move) // So that a bound is met exactly.
-			q.commit(to, move, nil)
-		}
-		return gain > worthwhile, nil
-	}
+	move, gains := make([]float64, len(q.at)), make([]float64, len(q.at))
 	entry := func(i, j int) float64 {
 		if i != j {
 			return 0
@@ -166,9 +155,12 @@ func (q *subproblem) release(ctx context.Context, face penalty.Face, worthwhile 
 		return q.diagonal[j]
 	}
 	for group := range q.pen.Each() {
-		gain += face.Release(move, group, q.slopes, entry)
+		gains[group[0]] = face.Release(move, group, q.slopes, entry)
 	}
-	if !(gain > worthwhile) {
+	if gain := floats.Sum(gains); gain > 0 && q.matrix.Rows > 0 {
+		q.releaseInTurn(face, gains)
+		return gain > worthwhile, nil
+	} else if !(gain > worthwhile) {
 		return false, nil
 	}
 	change, err := q.multiply(ctx, move)
@@ -179,6 +171,35 @@ func (q *subproblem) release(ctx context.Context, face penalty.Face, worthwhile 
 	share := min(1, -linalg.Dot(q.residuals(), move)/max(0, square+q.pen.Square(move)))
 	_, err = q.search(ctx, face, share, move, change)
 	return true, err
+}
+
+// releaseInTurn takes the groups by what they would gain alone, so that of many like columns only a few come in. If most of
+// the last batch was stopped again, as when the columns outnumber the rows, it takes fewer.
+func (q *subproblem) releaseInTurn(face penalty.Face, gains []float64) {
+	if q.released > 0 && 2*q.blocks > q.released {
+		q.batch = max(1, q.released/2)
+	} else {
+		q.batch = min(2*q.batch, len(gains))
+	}
+	var firsts []int
+	for j, gain := range gains {
+		if gain > 0 {
+			firsts = append(firsts, j)
+		}
+	}
+	slices.SortStableFunc(firsts, func(a, b int) int { return cmp.Compare(gains[b], gains[a]) })
+	move, entry := make([]float64, len(gains)), func(i, j int) float64 { return *q.matrix.At(i, j) }
+	q.blocks, q.released = 0, 0
+	for _, first := range firsts {
+		if group := q.pen.GroupOf(first); q.released < q.batch && face.Release(move, group, q.slopes, entry) > 0 {
+			for _, j := range group {
+				linalg.Axpy(q.slopes, move[j], q.matrix.Row(j))
+			}
+			q.released++
+		}
+	}
+	to, _ := face.Advance(1+1e-15, move) // So that a bound is met exactly.
+	q.commit(to, move, nil)
 }
 
 // commit moves to a point. The change in the slopes is nil if they already have it.
@@ -205,6 +226,9 @@ func (q *subproblem) search(ctx context.Context, face penalty.Face, share float6
 	if reach < share {
 		floor = -reach * (linalg.Dot(q.residuals(), step) + reach*(linalg.Dot(step, change)+q.pen.Square(step))/2)
 	}
+	if reach < share && q.blocks > 1 && q.matrix.Rows > 0 { // Going past has just failed twice.
+		share = reach
+	}
 	for try := range mostTries {
 		to, move := face.Advance(share, step)
 		own := plus(make([]float64, len(step)), share, change)
@@ -219,7 +243,9 @@ func (q *subproblem) search(ctx context.Context, face penalty.Face, share float6
 		gain := -q.pen.Change(q.at, move) - linalg.Dot(move, q.slopes) - linalg.Dot(move, own)/2
 		blur := 1e-15 * math.Abs(q.pen.Change(q.at, move))
 		if share <= reach && (q.pen.Groups == nil || gain >= -blur) || gain > 0 && gain >= floor {
-			q.commit(to, move, own)
+			if q.commit(to, move, own); share == reach {
+				q.blocks++
+			}
 			return share, nil
 		}
 		if share > reach && (share/3 < reach || try+1 >= triesPast) {

@@ -100,7 +100,7 @@ func (w *workingSet) curvature(h linalg.Matrix, precondition preconditioner) cur
 }
 
 // flatness is added to the diagonal as a share of it, so that a flat direction is followed to an edge.
-const flatness = 1e-13
+const flatness = 1e-10
 
 // precondition brings the factor to a face of the set's coefficients: by updates if few have changed, and it is still good.
 func (w *workingSet) precondition(ctx context.Context, face penalty.Face) (inverse func([]float64), err error) {
