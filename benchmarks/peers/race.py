@@ -1,4 +1,4 @@
-"""Races glmx against scikit-learn, glum, statsmodels and glmnet, on the same rows at the same accuracy.
+"""Races glmx against scikit-learn, glum, statsmodels, LIBLINEAR, glmnet and adelie, at the same accuracy.
 
 Each ratio is the best peer's time over ours. Cold counts starting the backend and compiling, and
 warm does not. Whole adds reading the file on both sides, and for glmx is the whole process.
@@ -50,7 +50,7 @@ def arguments(problem: Problem) -> list[str]:
     if not problem.lassos:
         return ["fit", "--lambda", repr(problem.ridge), "--vcov", "model" if problem.errors else "none"]
     command = ["path"] if problem.folds is None else ["cv", "--fold-column", "fold"]
-    return [*command, "--lambda", ",".join(map(repr, problem.lassos))]
+    return [*command, *["--group-lasso"] * problem.grouped, "--lambda", ",".join(map(repr, problem.lassos))]
 
 
 def matrix(problem: Problem, listed: list[dict[str, Any]], names: list[str], key: str = "estimate") -> Array:
@@ -94,17 +94,17 @@ def run_glmx(glmx: str, problem: Problem, file: Path, backend: str) -> Run:
 
 def race(name: str, options: argparse.Namespace, scratch: Path) -> bool:
     problem = WORKLOADS[name](Maker(options.seed, options.scale))
-    if problem.lassos and not shutil.which("Rscript"):
+    if "glmnet" in problem.peers and not shutil.which("Rscript"):
         print(f"| `{name}` | not run: it needs R with glmnet |")
         return False
     file = scratch / f"rows{problem.suffix}"
     names = write(problem, file)
-    standing = rivals.race_glmnet(problem, scratch) if problem.lassos else rivals.race_python(problem)
+    standing = rivals.race_paths(problem, scratch) if problem.lassos else rivals.race_python(problem)
     peer = min(standing.seconds, key=standing.seconds.__getitem__)
     whole = standing.seconds[peer] + rivals.reading(file)
     lead = whole if file.suffix == ".csv" else standing.seconds[peer]
     cells, exact = [f"`{name}`", f"{peer}, {lead:.3g} s"], True
-    for backend in BACKENDS:
+    for backend in options.backends:
         runs = sorted((run_glmx(options.glmx, problem, file, backend) for _ in range(3)), key=lambda run: run.cold)
         run, exact = runs[1], exact and is_exact(problem, runs[1].result, names, standing)
         if backend == "auto":
@@ -121,9 +121,12 @@ def main() -> int:
     parser.add_argument("--glmx", required=True)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the rows")
+    parser.add_argument("--backends", nargs="+", default=BACKENDS, choices=BACKENDS)
     options = parser.parse_args()
-    print("| workload | best peer | `auto` | cold | whole | `cpu` cold | `cpu` warm | `go` cold | `go` warm |")
-    print("| --- | --- |" + " --: |" * 7)
+    named = {backend: [f"`{backend}` cold", f"`{backend}` warm"] for backend in BACKENDS}
+    titles = [title for b in options.backends for title in (["`auto`", "cold", "whole"] if b == "auto" else named[b])]
+    print("| workload | best peer |", " | ".join(titles), "|")
+    print("| --- | --- |" + " --: |" * len(titles))
     held = True
     for name in options.workloads:
         with tempfile.TemporaryDirectory() as scratch:

@@ -21,6 +21,7 @@ class Problem:
     factors: list[Array] = field(default_factory=list)
     lassos: list[float] = field(default_factory=list)  # The strengths of a path.
     folds: Array = None
+    grouped: bool = False  # Each factor enters whole.
     errors: bool = False
     suffix: str = ".parquet"
 
@@ -29,6 +30,16 @@ class Problem:
         """The numbers, then an indicator for each level but the first."""
         indicators = [sparse.eye(f.max() + 1, format="csr")[f][:, 1:] for f in self.factors]
         return sparse.hstack([self.x, *indicators], format="csr") if indicators else self.x
+
+    @cached_property
+    def groups(self) -> Array:
+        """The first column of each group of the lasso."""
+        widths = [1] * self.x.shape[1] + [int(f.max()) for f in self.factors]
+        return np.cumsum([0, *widths[:-1]]) if self.grouped else np.arange(sum(widths))
+
+    def group_norms(self, slopes: Array) -> tuple[Array, Array]:
+        """Each group's norm, and the root of its size."""
+        return np.sqrt(np.add.reduceat(slopes**2, self.groups)), np.sqrt(np.diff([*self.groups, len(slopes)]))
 
     def objective(self, coef: Array, lasso: float = 0.0) -> float:
         """Coef has the intercept first, and for several classes a column for each."""
@@ -42,7 +53,8 @@ class Problem:
             loss = y * np.exp(-eta) - 1 + eta - np.log(y)
         else:
             loss = -special.log_expit((2 * y - 1) * eta)
-        return float(loss.mean() + self.ridge * (slopes**2).sum() / 2 + lasso * abs(slopes).sum())
+        l1 = np.dot(*self.group_norms(slopes)) if lasso else 0
+        return float(loss.mean() + self.ridge * (slopes**2).sum() / 2 + lasso * l1)
 
 
 class Maker:
@@ -64,10 +76,19 @@ class Maker:
     def _events(self, x: Array, spread: float = 2, shift: float = 0) -> Array:
         return (self._eta(x, spread) + shift > self.rng.logistic(size=x.shape[0])).astype(int)
 
+    def _path(self, problem: Problem, count: int = 100, ratio: float = 1e-2) -> Problem:
+        norms, roots = problem.group_norms((problem.y - problem.y.mean()) @ problem.design / len(problem.y))
+        first = (norms / roots).max()
+        peers = ("adelie",) if problem.grouped else ("glmnet", "adelie")
+        return replace(problem, peers=peers, lassos=np.geomspace(first, first * ratio, count).tolist())
+
     def _lasso(self, x: Array, every: int) -> Problem:
-        y = self._events(x[:, ::every], 3)
-        first = abs((y - y.mean()) @ x).max() / len(y)
-        return Problem(x, y, ("glmnet",), lassos=np.geomspace(first, first / 100, 100).tolist())
+        return self._path(Problem(x, self._events(x[:, ::every], 3)))
+
+    def _classes(self, count: int, ridge: float) -> Problem:
+        x = self._columns(50_000, 5, 0.5)
+        y = np.argmax(self.rng.gumbel(self._eta(x, 0.5, count)), axis=1)
+        return Problem(x, y, ("newton-cg", "lbfgs"), "multinomial", ridge)
 
     def small(self) -> Problem:
         x = self._columns(1000, 10, 0.5)
@@ -124,6 +145,12 @@ class Maker:
         y = np.argmax(self.rng.gumbel(self._eta(x, 2, 10)), axis=1)
         return Problem(x, y, ("newton-cg", "lbfgs"), "multinomial", ridge=1e-5)
 
+    def classes(self) -> Problem:
+        return self._classes(100, 0)
+
+    def many(self) -> Problem:
+        return self._classes(1000, 1e-4)
+
     def _zipf(self, count: int, size: int, start: int = 1) -> Array:
         weights = 1 / np.arange(start, start + count)
         return self.rng.choice(count, size, p=weights / weights.sum())
@@ -138,13 +165,32 @@ class Maker:
         rows = np.arange(int(500_000 * self.scale), dtype=np.int32).repeat(50)
         columns = self._zipf(100_000, len(rows), 10).astype(np.int32)
         x = sparse.csr_matrix((self.rng.uniform(0, 0.25, len(rows)), (rows, columns)))
-        return Problem(x, self._events(x, 3), ("newton-cg", "lbfgs"), ridge=1e-6, suffix=".svm")
+        return Problem(x, self._events(x, 3), ("newton-cg", "liblinear"), ridge=1e-6, suffix=".svm")
 
     def path(self) -> Problem:
         return self._lasso(self._columns(20_000, 1000, 0.5), 20)
 
     def fat(self) -> Problem:
         return self._lasso(self._columns(500, 20_000, 0.5), 1000)
+
+    def words(self) -> Problem:
+        """Counts of the 20 words of each row."""
+        rows = np.arange(int(100_000 * self.scale), dtype=np.int32).repeat(20)
+        columns = ((self.rng.zipf(1.2, len(rows)) - 1) % 10_000).astype(np.int32)
+        x = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)))
+        return self._path(Problem(x, self._events(x), suffix=".svm"), 30, 10**-3.5)
+
+    def units(self) -> Problem:
+        words = self.words()
+        scales = sparse.diags(10 ** self.rng.uniform(-3, 3, words.x.shape[1]))
+        return replace(words, x=(words.x @ scales).tocsr().sorted_indices())
+
+    def groups(self) -> Problem:
+        x = self._columns(100_000, 10, 0.5)
+        factors = [self._zipf(5 + k % 12, len(x), 3) for k in range(60)]
+        eta = self._eta(x, 1) + sum(self.rng.normal(0, 0.3, f.max() + 1)[f] for f in factors[::4])
+        y = (eta > self.rng.logistic(size=len(x))).astype(int)
+        return self._path(Problem(x, y, factors=factors, grouped=True), ratio=2e-3)
 
     def cv(self) -> Problem:
         path = self.path()
