@@ -62,16 +62,17 @@ func (l *Loss) HessianCost(set []int) (making, using float64) {
 	if len(set) > cost.LargestWorkingSetIn(l.Room()) {
 		return math.Inf(1), 0
 	}
-	product := l.price(linalg.Indices(l.watched.Columns)).Product()
+	product := l.price(linalg.Indices(l.watched.Columns)).Product() * cost.Crowding(len(set), l.watched.Rows)
 	return l.price(set).Hessian() / product, cost.MatrixIteration(len(set), product)
 }
 
-// Hessian implements [solve.Loss]. It takes all rows.
+// Hessian implements [solve.Loss].
 func (l *Loss) Hessian(ctx context.Context, coef []float64, set []int) (h solve.Hessian, err error) {
 	weights, err := l.weights(ctx, memory.Vector(len(l.eta)), coef)
 	if err != nil {
 		return h, err
 	}
+	h.BoundRatio = 1.1
 	columns := linalg.Pick(l.watched.Of, set)
 	ascending := slices.Sorted(slices.Values(columns))
 	if h.Matrix, err = l.rows.X.Gram(ctx, weights, ascending); err != nil {
@@ -84,8 +85,7 @@ func (l *Loss) Hessian(ctx context.Context, coef []float64, set []int) (h solve.
 		}
 		h.Matrix = h.Principal(places)
 	}
-	h.BoundRatio = 1.1
-	h.Cost, _ = l.HessianCost(set)
+	h.Cost = l.price(set).Hessian() / l.price(linalg.Indices(l.watched.Columns)).Product()
 	h.Bound = func(ctx context.Context, coef, step []float64, square float64, enough func(solve.DualBound) bool) (solve.DualBound, error) {
 		return l.bound(ctx, weights, coef, step, square, enough)
 	}

@@ -205,8 +205,8 @@ const (
 	LargestOnGPU      = 1000 // For a sample's fit.
 )
 
-// LargestWorkingSetIn is a lasso's in so many bytes. It holds about four matrices of it.
-func LargestWorkingSetIn(room float64) int { return int(min(LargestWorkingSet, math.Sqrt(room/48))) }
+// LargestWorkingSetIn is a lasso's in so many bytes. It holds two matrices of it, with room to grow.
+func LargestWorkingSetIn(room float64) int { return int(min(LargestWorkingSet, math.Sqrt(room/36))) }
 
 // StartSample returns how many rows to fit first, for a start, and the fewest that would repay it. Judged.
 func (r Rows) StartSample(coefficients int) (wanted, least int) {
@@ -245,7 +245,9 @@ func WithProducts(life float64, spent int) float64 {
 // MatrixIteration is the cost of an iteration on a Hessian of so many coefficients, in products that take so long. It
 // has a product and a solve, and a share of the updates. Judged.
 func MatrixIteration(coefficients int, product float64) float64 {
-	return 1.5 * float64(coefficients) * float64(coefficients) / product
+	const cached = 600 // Beyond about so many, it comes from memory.
+	order := float64(coefficients)
+	return (1 + order/cached) * order * order / product
 }
 
 // Pass is the time of one on XLA's CPU backend.
@@ -278,4 +280,10 @@ func (c Columns) Hessian() float64 {
 		perRow += scan*c.Rows.Indexed + pair*own*(own+c.Dense)
 	}
 	return c.Count*perRow + order*order*(entry+order/choleskyCubes)
+}
+
+// Crowding is how many times more products a lasso takes when its coefficients are not few beside the rows. The least
+// singular value of random columns falls in that way.
+func Crowding(coefficients, rows int) float64 {
+	return 1 / (1 - math.Sqrt(min(0.8, float64(coefficients)/float64(rows))))
 }

@@ -145,8 +145,12 @@ func (s *screen) lookAhead(ctx context.Context, stops []stop) (count int, err er
 			columns, isKept[j] = append(columns, j), true
 		}
 	}
+	was := slices.Repeat([]int{-1}, s.Size())
+	for a, j := range s.loss.Watched() {
+		was[j] = a
+	}
 	if err = s.watch(ctx, columns); err == nil {
-		s.lasso.Renumber(linalg.Pick(s.at.coef, columns), linalg.Pick(s.at.grad, columns), s.at.value)
+		s.lasso.Renumber(linalg.Pick(was, columns), linalg.Pick(s.at.coef, columns), linalg.Pick(s.at.grad, columns), s.at.value)
 	}
 	return count, err
 }
@@ -183,6 +187,7 @@ func (s *screen) solve(ctx context.Context, stops []stop) (arrivals []arrival, g
 	net, slopes := s.net.On(s.loss.Watched()), s.slopes.View(0, 0, len(stops), s.X.Rows)
 	for k, stop := range stops {
 		var a arrival
+		s.lasso.IsEven = stop.isEven && (k > 0 || !s.failed)
 		a.solution, err = s.lasso.Minimize(ctx, net.At(stop.lambda), stop.options)
 		if s.Likelihood.Side != 0 {
 			err = s.CheckBoundary(ctx, s.whole(a.solution), err)

@@ -3,6 +3,7 @@ package path
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/glmx/glmx/internal/cost"
@@ -18,6 +19,7 @@ type Visitor func(i int, solution solve.Result, heldOut float64) (more bool, err
 type stop struct {
 	lambda  float64
 	options solve.Options
+	isEven  bool // As in [solve.Lasso].
 }
 
 // Walk solves at each strength, from the strongest to the weakest, once the problem has started.
@@ -25,7 +27,10 @@ func (p *Problem) Walk(ctx context.Context, lambdas []float64, stage string, vis
 	order, stops := linalg.Indices(len(lambdas)), make([]stop, len(lambdas))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lambdas[b], lambdas[a]) })
 	for turn, i := range order {
-		stops[turn] = stop{lambdas[i], p.Spec.Options}
+		stops[turn] = stop{lambda: lambdas[i], options: p.Spec.Options}
+		if turn > 1 {
+			stops[turn].isEven = math.Abs(lambdas[i]*stops[turn-2].lambda/math.Pow(stops[turn-1].lambda, 2)-1) < 1e-3
+		}
 	}
 	p.ExactUpTo = float64(len(lambdas)) / 4
 	return p.follow(ctx, stops, func(turn int, solution solve.Result, heldOut float64) (bool, error) {
@@ -36,7 +41,7 @@ func (p *Problem) Walk(ctx context.Context, lambdas []float64, stage string, vis
 
 // MoveTo follows the path down to lambda. If the search gets stuck, the result has its last point.
 func (p *Problem) MoveTo(ctx context.Context, lambda float64, options solve.Options) (result solve.Result, err error) {
-	err = p.follow(ctx, []stop{{lambda, options}}, func(_ int, solution solve.Result, _ float64) (bool, error) {
+	err = p.follow(ctx, []stop{{lambda: lambda, options: options}}, func(_ int, solution solve.Result, _ float64) (bool, error) {
 		result = solution
 		result.Coef, result.Evaluated = slices.Clone(result.Coef), slices.Clone(result.Evaluated)
 		return true, nil
@@ -66,7 +71,7 @@ func (p *Problem) follow(ctx context.Context, wanted []stop, visit Visitor) erro
 	turns := map[int]int{}
 	for turn, last := 0, p.lambda; turn < len(wanted); {
 		if next := wanted[turn]; p.net.L1Ratio > 0 && p.Cost.IsWide(p.Size()) && last*stage > next.lambda && next.lambda > 0 {
-			stops = append(stops, stop{last * stage, solve.Options{Tol: 5e-4, Rough: true}})
+			stops = append(stops, stop{lambda: last * stage, options: solve.Options{Tol: 5e-4, Rough: true}})
 		} else {
 			turns[len(stops)], stops, turn = turn, append(stops, next), turn+1
 		}
@@ -88,7 +93,7 @@ func (p *Problem) follow(ctx context.Context, wanted []stop, visit Visitor) erro
 // followWhole is for rows whose every pass gives the whole gradient.
 func (p *Problem) followWhole(ctx context.Context, stops []stop, visit Visitor) error {
 	for i, stop := range stops {
-		p.lambda = stop.lambda
+		p.lambda, p.lasso.IsEven = stop.lambda, stop.isEven
 		solution, err := p.lasso.Minimize(ctx, p.net.At(stop.lambda), stop.options)
 		heldOut := 0.0
 		if err = p.CheckBoundary(ctx, solution, err); err == nil && p.isFold {

@@ -52,19 +52,22 @@ type Hessian struct {
 // It is a proximal Newton method. Its model has a Hessian on a working set where that pays, and otherwise exact products,
 // which are also the last resort of a proof. Gradients cover all coefficients, and so does the optimality test.
 type Lasso struct {
-	Loss Loss
-	Life float64 // About how many strengths a Hessian may serve.
+	Loss   Loss
+	IsEven bool    // The next strength is to the last as that was to the one before.
+	Life   float64 // About how many strengths a Hessian may serve.
 
 	point // Of the loss alone.
 	norms []float64
 	work  *workingSet // Nil if there is no Hessian.
 	reach float64     // How many budgets a step could gain, of late, and still have its end proved.
-	spent int         // The most products that a recent step took.
+	// lag is how far the last search ended from its first step's model. Along a path, that changes slowly.
+	lag   []float64
+	spent int // The most products that a recent step took.
 }
 
 // Start sets the point that the next search starts from, and returns the loss's gradient there.
 func (l *Lasso) Start(ctx context.Context, coef []float64) (grad []float64, err error) {
-	l.work, l.norms, l.reach = nil, l.Loss.ColumnNorms(), freshReach
+	l.work, l.lag, l.norms, l.reach = nil, nil, l.Loss.ColumnNorms(), freshReach
 	if l.point, err = evaluate(ctx, l.Loss, slices.Clone(coef)); err == nil && !l.finite() {
 		err = ErrStart
 	}
@@ -82,11 +85,20 @@ func (l *Lasso) WorkingSet() []int {
 	return l.work.set
 }
 
-// Renumber is for a loss whose coefficients have become others, with the working set's first. It goes on from a known point.
-func (l *Lasso) Renumber(coef, grad []float64, value float64) {
-	if l.point, l.norms = (point{coef, grad, value}), l.Loss.ColumnNorms(); l.work != nil {
-		l.work.madeAt = append(linalg.Pick(l.work.madeAt, l.work.set), make([]float64, len(coef)-len(l.work.set))...)
-		l.work.set = linalg.Indices(len(l.work.set))
+// Renumber is for a loss whose coefficients have become others. Was gives each one's old number, or -1, and begins with the
+// working set. The search goes on from a known point.
+func (l *Lasso) Renumber(was []int, coef, grad []float64, value float64) {
+	renumbered := func(old []float64) []float64 {
+		values := make([]float64, len(was))
+		for j, from := range was {
+			if from >= 0 && old != nil {
+				values[j] = old[from]
+			}
+		}
+		return values
+	}
+	if l.point, l.norms, l.lag = (point{coef, grad, value}), l.Loss.ColumnNorms(), renumbered(l.lag); l.work != nil {
+		l.work.madeAt, l.work.set = renumbered(l.work.madeAt), linalg.Indices(len(l.work.set))
 	}
 }
 
@@ -100,11 +112,12 @@ type lassoSearch struct {
 	pen       penalty.Penalty
 	iteration int
 
-	size, budget float64 // The objective's magnitude, and the excess that is allowed.
-	least        float64 // The least gain that a step has promised,
-	since        int     // and the steps since.
-	stalled      bool    // No share of the last step was of use.
-	failures     int     // Of the Hessian to give a proof.
+	size, budget float64   // The objective's magnitude, and the excess that is allowed.
+	least        float64   // The least gain that a step has promised,
+	since        int       // and the steps since.
+	stalled      bool      // No share of the last step was of use.
+	first        []float64 // Where the first step's model led.
+	failures     int       // Of the Hessian to give a proof.
 }
 
 // A proposal is the end of a subproblem.
@@ -133,6 +146,10 @@ func (l *Lasso) Minimize(ctx context.Context, pen penalty.Penalty, options Optio
 		case s.iteration == s.MaxIter:
 			return s.finish(p), ErrIterations
 		}
+		if s.first == nil {
+			s.first = p.target
+			p = s.anticipate(p)
+		}
 		if s.since++; p.gain < s.least/2 {
 			s.least, s.since = p.gain, 0
 		}
@@ -152,6 +169,18 @@ func (l *Lasso) Minimize(ctx context.Context, pen penalty.Penalty, options Optio
 			s.stalled = true
 		}
 	}
+}
+
+// anticipate adds the last search's lag to a first step, where that keeps to the face.
+func (s *lassoSearch) anticipate(p proposal) proposal {
+	if !s.IsEven || s.lag == nil || p.behind != nil {
+		return p
+	}
+	face := s.pen.Face(p.target)
+	if size := s.Loss.EtaChange(face.Restrict(s.lag)); size < s.Loss.EtaChange(linalg.Difference(p.target, s.coef))/2 {
+		p.target, _ = face.Advance(1, s.lag)
+	}
+	return p
 }
 
 func (s *lassoSearch) measure() {
@@ -185,6 +214,9 @@ func (s *lassoSearch) hope(canLookBehind bool) float64 {
 
 // finish takes the last step after a proof if it is too short to do harm, since it gains the last digits.
 func (s *lassoSearch) finish(p proposal) Result {
+	if s.lag = nil; p.proven && s.first != nil {
+		s.lag = linalg.Difference(p.target, s.first)
+	}
 	share := s.pen.Value(s.coef)
 	r := Result{Coef: s.coef, Evaluated: s.coef, Objective: s.value + share, Penalty: share, Iterations: s.iteration, DualNorm: p.norm}
 	if p.proven && s.Loss.EtaChange(linalg.Difference(p.target, s.coef)) <= harmlessChange {
@@ -255,7 +287,7 @@ func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool
 	margin, most := max(leastFlood, inModel/2), max(leastFlood, inModel)
 	extends := w != nil && w.hessian.Extend != nil
 	if extends {
-		margin = max(leastMargin, inModel/12)
+		margin = max(leastMargin, int(float64(inModel)*min(0.5, 3/s.Life)))
 	}
 	fresh := Strongest(pulls, 1, margin, most)
 	making, using := s.Loss.HessianCost(fresh)
@@ -275,7 +307,7 @@ func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool
 	}
 	w = &workingSet{set: fresh, madeAt: s.coef}
 	if w.hessian, err = s.Loss.Hessian(ctx, s.coef, fresh); err == nil {
-		s.work, w.learnt, s.reach = w, w.hessian.Clone(), freshReach
+		s.work, s.reach = w, freshReach
 	}
 	return err
 }
@@ -283,7 +315,7 @@ func (s *lassoSearch) widen(ctx context.Context, pulls []float64, mayExtend bool
 func (s *lassoSearch) proposeByHessian(ctx context.Context) (p proposal, err error) {
 	w := s.work
 	start := linalg.Pick(s.coef, w.set)
-	q := newSubproblem(w.curvature(w.learnt, w.preconditionLearnt), s.pen.On(w.set), start, linalg.Pick(s.grad, w.set), s.size+s.budget)
+	q := newSubproblem(w.learnt(), s.pen.On(w.set), start, linalg.Pick(s.grad, w.set), s.size+s.budget)
 	if _, err := q.solve(ctx, goal{share: 1e-4}); err != nil {
 		return p, err
 	}
@@ -297,7 +329,7 @@ func (s *lassoSearch) proposeByHessian(ctx context.Context) (p proposal, err err
 	if !isNear && (w.hessian.BoundBehind == nil || q.gain > s.hope(true)) {
 		return p, nil
 	}
-	if q, err = q.under(ctx, w.curvature(w.hessian.Matrix, w.precondition), start); err != nil {
+	if q, err = q.under(ctx, w.asMade(), start); err != nil {
 		return p, err
 	}
 	if _, err := q.solve(ctx, goal{hope: 10 * max(s.budget, q.gain), share: 1e-5, strict: true}); err != nil {
@@ -390,7 +422,8 @@ func (s *lassoSearch) advance(ctx context.Context, target []float64) (isWhole bo
 		return false, err
 	}
 	if w := s.work; w != nil {
-		w.learn(pair{linalg.Pick(linalg.Difference(next.coef, s.coef), w.set), linalg.Pick(linalg.Difference(next.grad, s.grad), w.set)}, 1e-14*math.Abs(s.value))
+		taught := pair{linalg.Pick(linalg.Difference(next.coef, s.coef), w.set), linalg.Pick(linalg.Difference(next.grad, s.grad), w.set)}
+		w.lessons = w.lessons.with(taught, w.hessian.Matrix, 1e-14*math.Abs(s.value))
 		if s.iteration > 0 {
 			w.waste += min(1, s.Loss.EtaChange(linalg.Difference(next.coef, w.madeAt)))
 		}

@@ -32,7 +32,8 @@ type subproblem struct {
 // A curvature is the model's Hessian.
 type curvature struct {
 	times        func(ctx context.Context, v []float64) ([]float64, error)
-	matrix       linalg.Matrix // If there is one.
+	matrix       linalg.Matrix // If there is one,
+	lessons      lessons       // and what is added to it.
 	diagonal     []float64
 	precondition preconditioner
 }
@@ -142,7 +143,9 @@ func (q *subproblem) solve(ctx context.Context, g goal) (met bool, err error) {
 
 func (q *subproblem) multiply(ctx context.Context, v []float64) ([]float64, error) {
 	q.products--
-	return q.times(ctx, v)
+	product, err := q.times(ctx, v)
+	q.lessons.addTimes(product, v)
+	return product, err
 }
 
 // release moves the held coefficients that should move, and reports whether that gains more than is worthwhile.
@@ -198,6 +201,7 @@ func (q *subproblem) releaseInTurn(face penalty.Face, gains []float64) {
 			q.released++
 		}
 	}
+	q.lessons.addTimes(q.slopes, move)
 	to, _ := face.Advance(1+1e-15, move) // So that a bound is met exactly.
 	q.commit(to, move, nil)
 }

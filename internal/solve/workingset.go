@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/glmx/glmx/internal/linalg"
 	"github.com/glmx/glmx/internal/penalty"
 )
@@ -14,9 +12,8 @@ import (
 // A workingSet is the coefficients of a lasso that are not zero, and those nearest to entering, with a Hessian on them.
 type workingSet struct {
 	set     []int
-	hessian Hessian       // As it was made, for proofs,
-	learnt  linalg.Matrix // and as steps have corrected it since, for steering.
-	lessons []pair        // The last few of those corrections.
+	hessian Hessian // As it was made, for proofs,
+	lessons lessons // and what steps have taught since, for steering.
 	madeAt  []float64
 	waste   float64 // Evaluations that a better Hessian would have saved.
 
@@ -77,25 +74,29 @@ func (w *workingSet) extend(ctx context.Context, more []int) error {
 		return err
 	}
 	w.set, w.hessian.Matrix = append(w.set, more...), w.hessian.Bordered(added)
-	w.learnt = w.learnt.Grown(len(w.set))
-	w.learnt.Copy(w.hessian.Matrix) // Bordered in the same way, it might curve down.
-	for k, lesson := range w.lessons {
-		for a := range more {
-			lesson.y = append(lesson.y, linalg.Dot(lesson.s, added.Row(a)))
-		}
-		w.lessons[k] = pair{append(lesson.s, make([]float64, len(more))...), lesson.y}
-		w.correct(w.lessons[k], 0)
-	}
+	w.lessons = w.lessons.extended(added)
 	return nil
 }
 
-// curvature is that of one of the set's matrices.
-func (w *workingSet) curvature(h linalg.Matrix, precondition preconditioner) curvature {
-	c := curvature{matrix: h, diagonal: make([]float64, h.Rows), precondition: precondition}
+// asMade is the curvature of proofs.
+func (w *workingSet) asMade() curvature {
+	h := w.hessian.Matrix
+	c := curvature{matrix: h, diagonal: make([]float64, h.Rows), precondition: w.precondition}
 	for a := range c.diagonal {
 		c.diagonal[a] = *h.At(a, a)
 	}
 	c.times = func(_ context.Context, v []float64) ([]float64, error) { return h.TransposeTimes(v), nil }
+	return c
+}
+
+// learnt is that of steps.
+func (w *workingSet) learnt() curvature {
+	c := w.asMade()
+	c.lessons = w.lessons
+	c.precondition = func(ctx context.Context, face penalty.Face) (func([]float64), error) {
+		inverse, err := w.precondition(ctx, face)
+		return w.lessons.inverse(face, inverse), err
+	}
 	return c
 }
 
@@ -132,20 +133,6 @@ func (w *workingSet) precondition(ctx context.Context, face penalty.Face) (inver
 		}
 		solves++
 	}, err
-}
-
-// preconditionLearnt corrects that by the same lessons as the matrix that steers.
-func (w *workingSet) preconditionLearnt(ctx context.Context, face penalty.Face) (func([]float64), error) {
-	inverse, err := w.precondition(ctx, face)
-	var lessons history
-	for _, lesson := range w.lessons {
-		own := pair{slices.Clone(lesson.s), slices.Clone(lesson.y)}
-		face.AddCurvatureTimes(own.y, own.s)
-		if linalg.Dot(face.Restrict(own.s), face.Restrict(own.y)) > 0.9*linalg.Dot(lesson.s, lesson.y) { // Else it was about another face.
-			lessons = append(lessons, own)
-		}
-	}
-	return func(x []float64) { floats.ScaleTo(x, -1, lessons.direction(x, inverse, false)) }, err
 }
 
 // preconditionAll is for a face of all the coefficients, of which those outside the set have only their diagonal.
@@ -195,26 +182,4 @@ func (w *workingSet) update(face penalty.Face, added []int) {
 		}
 		w.factor.Append(column, flatness)
 	}
-}
-
-// learn takes in a step on the set and the change in the gradient. Along a path, the next step is much like the last, so it pays twice.
-func (w *workingSet) learn(lesson pair, noise float64) {
-	const kept = 6
-	if w.correct(lesson, noise) {
-		w.lessons = append(w.lessons[max(0, len(w.lessons)+1-kept):], lesson)
-	}
-}
-
-// correct makes the BFGS update, unless the curvature is far from that expected, or below the noise.
-func (w *workingSet) correct(lesson pair, noise float64) bool {
-	change := w.learnt.TransposeTimes(lesson.s)
-	seen, expected := linalg.Dot(lesson.s, lesson.y), linalg.Dot(lesson.s, change)
-	if !(seen > 0.1*expected && seen < 10*expected && expected > noise) {
-		return false
-	}
-	both, starts := slices.Concat(lesson.y, change), []int{0, len(change)}
-	for a := range w.set {
-		linalg.Combine(w.learnt.Row(a), both, starts, []float64{lesson.y[a] / seen, -change[a] / expected})
-	}
-	return true
 }
