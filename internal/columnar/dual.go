@@ -3,6 +3,7 @@ package columnar
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
@@ -18,8 +19,8 @@ func (l *Loss) NewtonBound(ctx context.Context, coef, step []float64, _ float64)
 }
 
 // NewtonBoundBehind implements [solve.Recaller].
-func (l *Loss) NewtonBoundBehind(ctx context.Context) (solve.DualBound, error) {
-	return l.boundBehind(ctx, l.before.curvatures, 1)
+func (l *Loss) NewtonBoundBehind(ctx context.Context, from []float64) (solve.DualBound, error) {
+	return l.boundBehind(ctx, from, l.before.curvatures, 1)
 }
 
 // bound is that of the dual point that a step gives under a Hessian of the given weights. It first tries the
@@ -65,7 +66,10 @@ func (l *Loss) boundAhead(ctx context.Context, weights []float64, scale float64,
 }
 
 // boundBehind takes the slopes to those of the dual point that the last step gave where it began.
-func (l *Loss) boundBehind(ctx context.Context, weights []float64, scale float64) (solve.DualBound, error) {
+func (l *Loss) boundBehind(ctx context.Context, from, weights []float64, scale float64) (solve.DualBound, error) {
+	if !slices.Equal(l.before.at, from) {
+		return solve.NoBound, nil
+	}
 	costs := make([]dualCost, l.watched.Workers())
 	err := l.eachRun(ctx, func(run design.Stretch) {
 		for i := run.First; i < run.End; i++ {

@@ -89,7 +89,9 @@ func (l *Loss) Hessian(ctx context.Context, coef []float64, set []int) (h solve.
 	h.Bound = func(ctx context.Context, coef, step []float64, square float64, enough func(solve.DualBound) bool) (solve.DualBound, error) {
 		return l.bound(ctx, weights, coef, step, square, enough)
 	}
-	h.BoundBehind = func(ctx context.Context) (solve.DualBound, error) { return l.boundBehind(ctx, weights, l.rows.Total) }
+	h.BoundBehind = func(ctx context.Context, from []float64) (solve.DualBound, error) {
+		return l.boundBehind(ctx, from, weights, l.rows.Total)
+	}
 	h.Extend = func(ctx context.Context, more []int) (linalg.Matrix, error) {
 		columns = append(columns, linalg.Pick(l.watched.Of, more)...)
 		selection, err := l.rows.X.Select(ctx, columns)

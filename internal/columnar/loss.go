@@ -32,15 +32,17 @@ type Loss struct {
 	local   *objective.Local
 	held    *heldOut
 
-	at     []float64 // The coefficients of the last evaluation,
-	byRow            // what it gave,
-	before byRow     // and what the one before it did.
+	byRow            // The last evaluation,
+	before byRow     // and the one before it.
 	moves  []float64 // Room for X·v.
 }
 
-type byRow struct{ eta, slopes, curvatures []float64 }
+type byRow struct {
+	at                      []float64 // The coefficients. Nil if the rest has no meaning.
+	eta, slopes, curvatures []float64
+}
 
-func newByRow(n int) byRow { return byRow{memory.Vector(n), memory.Vector(n), memory.Vector(n)} }
+func newByRow(n int) byRow { return byRow{nil, memory.Vector(n), memory.Vector(n), memory.Vector(n)} }
 
 // Fits reports whether a limit on memory leaves room for a loss on the matrix.
 func Fits(x *design.Matrix) bool {
@@ -90,13 +92,14 @@ func (l *Loss) Watch(ctx context.Context, columns []int) error {
 			l.at = nil
 		}
 	}
-	l.watched = next
+	l.watched, l.before.at = next, nil
 	return nil
 }
 
 // Eval implements [solve.Objective].
 func (l *Loss) Eval(ctx context.Context, grad, coef []float64) (float64, error) {
-	l.at, l.byRow, l.before = nil, l.before, l.byRow
+	l.byRow, l.before = l.before, l.byRow
+	l.at = nil
 	losses := make([]float64, len(l.runs))
 	sums, err := l.watched.Sweep(ctx, l.runs, coef, l.eta, l.slopes, func(run design.Stretch) error {
 		var offsets []float64

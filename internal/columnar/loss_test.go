@@ -103,12 +103,17 @@ func TestANewtonStepsDualPointProvesItsEndFarBetterThanItsStart(t *testing.T) {
 		before := must(loss.Eval(ctx, step, coef)) - best.Objective
 		h := must(loss.Hessian(ctx, coef, linalg.Indices(len(coef))))
 		must(linalg.Factor(ctx, h.Matrix, 0)).Solve(step)
+		from := slices.Clone(coef)
 		floats.Sub(coef, step)
 		excess := must(loss.Eval(ctx, step, coef)) - best.Objective
-		for _, bound := range []solve.DualBound{must(h.BoundBehind(ctx)), must(loss.NewtonBoundBehind(ctx))} {
+		for _, bound := range []solve.DualBound{must(h.BoundBehind(ctx, from)), must(loss.NewtonBoundBehind(ctx, from))} {
 			if gap := bound.Gap(0, math.Inf(1)); !(excess <= gap && gap < before/100) {
 				t.Errorf("the excess falls from %g to %g, and the gap is %g", before, excess, gap)
 			}
+		}
+		must(loss.Eval(ctx, step, coef))
+		if bound := must(h.BoundBehind(ctx, from)); !math.IsInf(bound.Quadratic, 1) {
+			t.Errorf("with the start's rows gone, the bound is %+v", bound)
 		}
 	})
 }

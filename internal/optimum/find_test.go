@@ -79,7 +79,11 @@ func TestASampleGivesAStartNearTheOptimum(t *testing.T) {
 	d := random(60_000, 3, drawn(-2, 1, 0.5))
 	p := d.problem(t, logitModel)
 	want, _ := d.newton(p)
-	requireClose(t, "the start", must(p.sampleOptimum(t.Context(), must(p.NullStarts(t.Context()))[0])), want, 0.1)
+	start, _, err := p.sampleOptimum(t.Context(), must(p.NullStarts(t.Context()))[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	requireClose(t, "the start", start, want, 0.1)
 	if passes := p.Meter.Passes.Load(); passes != 0 {
 		t.Errorf("it took %d passes over all the rows", passes)
 	}

@@ -81,11 +81,11 @@ func checkClasses(folds []Fold, y []float64, classes []string) error {
 }
 
 // FoldsAtOnce lets some folds compute while others are in their serial steps. Each takes memory
-// for its own vectors, Hessians and screened columns, so under a limit there is one.
+// for its own vectors and Hessians, so under a limit there is one.
 func FoldsAtOnce(rows *tally.Set) int {
 	const most = 5
 	size := float64(min(rows.Size(), cost.LargestWorkingSet))
-	each := 2*rows.X.Numbers() + 80*rows.Cost.Count*rows.Cost.Predictors + 32*size*size
+	each := rows.X.Numbers() + 120*rows.Cost.Count*rows.Cost.Predictors + 32*size*size
 	if rows.X.Memory.Capped || parallel.Cores() == 1 || most*each > memory.Available()/2 {
 		return 1
 	}
