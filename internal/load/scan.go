@@ -79,7 +79,7 @@ func (s *store) precompile(classes []string) {
 
 // takesColumns reports whether a fit of rows in memory would multiply them on the host, and so need no graph of a pass.
 func (s *store) takesColumns(l *likelihood.Likelihood) bool {
-	return s.spec.Work.Proximal && len(l.Predictors) == 1 && !s.on.Backend.Remote()
+	return s.spec.Work.Proximal && len(l.Predictors) == 1 && !s.on.Remote()
 }
 
 // guessClasses takes the classes of the first chunk for all. A wrong guess costs only a compilation.

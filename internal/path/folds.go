@@ -106,11 +106,11 @@ func (f Fold) Score(ctx context.Context, whole *optimum.Problem, spec Spec, lamb
 	}
 	defer rows.Free()
 	p, err := New(ctx, whole.On(rows), spec)
-	defer p.Close()
-	if err == nil {
-		err = p.Start(ctx)
-	}
 	if err != nil {
+		return s, err
+	}
+	defer p.Close()
+	if err := p.Start(ctx); err != nil {
 		return s, err
 	}
 	p.isFold, s = true, Score{make([]float64, len(lambdas)), whole.Total - rows.Total}

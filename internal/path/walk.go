@@ -29,7 +29,8 @@ func (p *Problem) Walk(ctx context.Context, lambdas []float64, stage string, vis
 	for turn, i := range order {
 		stops[turn] = stop{lambda: lambdas[i], options: p.Spec.Options}
 		if turn > 1 {
-			stops[turn].isEven = math.Abs(lambdas[i]*stops[turn-2].lambda/math.Pow(stops[turn-1].lambda, 2)-1) < 1e-3
+			last := stops[turn-1].lambda
+			stops[turn].isEven = math.Abs(lambdas[i]/last*stops[turn-2].lambda/last-1) < 1e-3
 		}
 	}
 	p.ExactUpTo = float64(len(lambdas)) / 4
