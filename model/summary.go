@@ -103,6 +103,7 @@ type Coefficient struct {
 	Class     string   `json:"class,omitempty"`
 	Name      string   `json:"name"`
 	Kind      string   `json:"kind,omitempty"` // Of a marginal effect: "slope" or "change".
+	Held      bool     `json:"held,omitempty"` // By a bound, in a fit with no penalty. It is then taken as known.
 	Estimate  *float64 `json:"estimate"`
 	StdError  *float64 `json:"std_error"`
 	Statistic *float64 `json:"statistic"`

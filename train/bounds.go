@@ -28,7 +28,7 @@ func (j *job) solveBounded(ctx context.Context, options solve.Options) (interior
 	var names []string
 	name := infer.Names(j.model, p.Params)
 	for _, at := range p.Free {
-		if !interior.IsFree(at) {
+		if !interior.IsFree(at) && (solution.Coef[at] != 0 || p.X.MeanSquare[max(0, p.Params.Column(at))] > 0) { // A column of zeros has no estimate.
 			class, column := name(at)
 			j.held, names = append(j.held, at), append(names, strings.TrimSpace(class+" "+column))
 		}

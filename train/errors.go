@@ -5,6 +5,7 @@ import (
 
 	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/optimum"
+	"github.com/glmx/glmx/internal/path"
 	"github.com/glmx/glmx/internal/setting"
 	"github.com/glmx/glmx/internal/solve"
 	"github.com/glmx/glmx/internal/watch"
@@ -57,7 +58,11 @@ func (j *job) explain(err error) error {
 	if j.penalised {
 		penalty = "strengthen the penalty"
 	}
-	firth := f.Jeffreys != nil
+	firth := f.Jeffreys != nil && !j.bounded()
+	if dependent, ok := errors.AsType[*path.DependentError](err); ok {
+		return setting.Errorf("the other columns determine %s, and with {Config.Lower} or {Config.Upper} it matters which is dropped; remove one, or %s",
+			words.List(j.namesOf(dependent.Columns), 8), setting.Phrase("penalise them a little with {Config.Lambda}"))
+	}
 	if levels, ok := errors.AsType[*frame.SeparatedLevels](err); ok {
 		return &SeparationError{Columns: levels.Names, Levels: true, firth: firth}
 	}

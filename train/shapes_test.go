@@ -14,6 +14,7 @@ import (
 	"github.com/glmx/glmx/internal/simulate"
 	"github.com/glmx/glmx/model"
 	"github.com/glmx/glmx/model/family"
+	"github.com/glmx/glmx/model/link"
 	"github.com/glmx/glmx/table"
 	"github.com/glmx/glmx/train"
 )
@@ -203,5 +204,47 @@ func TestManyClassesReachTheirOptimum(t *testing.T) {
 		if violation := worstViolation(t, m, rows, max(lambda, 1e-30), 0) * max(lambda, 1e-30); !(violation < 1e-7) {
 			t.Errorf("under a ridge of %g the gradient reaches %g", lambda, violation)
 		}
+	}
+}
+
+func TestBoundsOnAwkwardColumns(t *testing.T) {
+	rows := simulate.Spec{Family: "gamma", Rows: 500, Columns: 2, Signal: 0.2}.Slices()
+	exact, copied := table.Slices{X: rows.X}, table.Slices{Y: rows.Y}
+	for _, x := range rows.X {
+		exact.Y, copied.X = append(exact.Y, 1e9*(1+2*x[0]-x[1])), append(copied.X, []float64{x[0], x[0], 3})
+	}
+	gaussian := family.Gaussian("")
+	requireClose(t, "an exact fit", all(mustFit(t, exact, train.Config{Family: gaussian, Lower: map[string]float64{"x1": 0}})), []float64{1e9, 2e9, -1e9}, 1e-12)
+
+	for _, name := range []string{"x2", "x3"} {
+		config := train.Config{Family: gaussian, Lower: map[string]float64{name: 1}}
+		if _, err := train.Fit(t.Context(), copied, config); err == nil || !strings.Contains(err.Error(), `determine "`+name) {
+			t.Errorf("%s, with no penalty: %v", name, err)
+		}
+		config.Lambda, config.L1Ratio = 0.01, 1
+		if m := mustFit(t, copied, config); m.Coef[name[1]-'1'] != 1 {
+			t.Errorf("%s, with one: the coefficients are %g", name, m.Coef)
+		}
+	}
+
+	config := train.Config{Family: family.Gamma(link.Inverse), Upper: map[string]float64{"x1": -0.6}}
+	if m := mustFit(t, rows, config); m.Coef[0] != -0.6 {
+		t.Errorf("where zero is no start, the coefficients are %g", m.Coef)
+	}
+}
+
+func TestAPathStartsWhereEachCoefficientIsAsNearToZeroAsItMayBe(t *testing.T) {
+	rows := simulate.Spec{Rows: 2000, Columns: 3, Signal: 3}.Slices()
+	sign := math.Copysign(1, mustFit(t, rows, train.Config{}).Coef[0])
+	for _, x := range rows.X {
+		x[0] *= 10 * sign // So that it pulls hardest, and upwards.
+	}
+	path, err := train.FitPath(t.Context(), rows, train.PathConfig{Config: train.Config{Lower: map[string]float64{"x1": 0.001, "x2": 0.1}}, Count: 3, MinRatio: 0.99})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first, _ := path.Model(0)
+	if second, _ := path.Model(1); !slices.Equal(first.Coef, []float64{0.001, 0.1, 0}) || !(second.Coef[0] > 0.001) {
+		t.Errorf("the first points are %g and %g", first.Coef, second.Coef)
 	}
 }

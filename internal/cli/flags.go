@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -102,6 +103,11 @@ func parseReferences(pairs []string) (map[string]string, error) {
 }
 
 func parseNumbers(flag, form string, pairs []string) (map[string]float64, error) {
+	for i := len(pairs) - 2; i >= 0; i-- { // The list was cut at every comma, and a name such as ns(x, 3) has one.
+		if strings.Count(pairs[i], "(") > strings.Count(pairs[i], ")") && strings.Contains(pairs[i+1], ")") && !strings.Contains(pairs[i], "=") {
+			pairs = slices.Concat(pairs[:i], []string{pairs[i] + "," + pairs[i+1]}, pairs[i+2:])
+		}
+	}
 	return parsePairs(flag, form, pairs, func(pair string) (string, float64, bool) {
 		at := strings.LastIndex(pair, "=") // A name may hold one.
 		number, err := strconv.ParseFloat(pair[at+1:], 64)

@@ -17,6 +17,8 @@ func Compare(a, b *model.Model) (model.Test, error) {
 	for _, m := range []*model.Model{a, b} {
 		if m == nil || m.Summary == nil || m.Summary.DFResidual == nil || m.Summary.Firth || m.Summary.Excess > 0 {
 			return model.Test{}, setting.Errorf("the test needs plain maximum-likelihood fits: no penalty, no {Config.Firth} and no sgd")
+		} else if slices.ContainsFunc(m.Summary.Coefficients, func(c model.Coefficient) bool { return c.Held }) {
+			return model.Test{}, setting.Errorf("the test does not hold for a model with a coefficient at its bound; fit it without {Config.Lower} and {Config.Upper}, or with that column left out")
 		}
 	}
 	small, large := a, b

@@ -15,7 +15,7 @@ import (
 )
 
 // ErrNoCovariance says that a model lacks what intervals and tests need.
-var ErrNoCovariance = fmt.Errorf("the model has no covariance matrix: fit it with no penalty, standard errors, and at most %d coefficients",
+var ErrNoCovariance = fmt.Errorf("the model has no covariance matrix: fit it with no penalty, standard errors, and from 1 to %d free coefficients",
 	model.MaxSavedCovariance)
 
 // TestHypotheses is train.Wald.
@@ -32,6 +32,11 @@ func TestHypotheses(m *model.Model, hypotheses []string) (test model.Test, contr
 		weights, value, err := evaluateHypothesis(text, m.Summary.Coefficients)
 		if err != nil {
 			return test, nil, fmt.Errorf("the hypothesis %s: %w", words.Quote(text), err)
+		}
+		for j, c := range m.Summary.Coefficients {
+			if c.Held && weights[j] != 0 {
+				return test, nil, fmt.Errorf("the hypothesis %s is about %s, which a bound holds; fit it without that bound", words.Quote(text), words.Quote(label(c)))
+			}
 		}
 		for k, row := range m.CovarianceRoot {
 			*roots.At(h, k) = linalg.Dot(row, weights)

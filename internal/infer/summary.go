@@ -103,8 +103,8 @@ func (f *Fit) listCoefficients(m *model.Model, coef []float64) {
 	m.Summary.Coefficients = make([]model.Coefficient, len(coef)-first)
 	for j := first; j < len(coef); j++ {
 		c := &m.Summary.Coefficients[j-first]
-		_, isHeld := slices.BinarySearch(f.Held, j)
-		if c.Class, c.Name = name(j); f.Penalised || f.IsFree(j) || isHeld {
+		_, c.Held = slices.BinarySearch(f.Held, j)
+		if c.Class, c.Name = name(j); f.Penalised || f.IsFree(j) || c.Held {
 			c.Estimate = &coef[j]
 		}
 	}
@@ -162,7 +162,7 @@ func noteGaps(s *model.Summary) {
 	var noError, noLimit []string
 	for _, c := range s.Coefficients {
 		switch {
-		case c.Estimate == nil:
+		case c.Estimate == nil || c.Held:
 		case c.StdError == nil && len(s.Clusters) > 1:
 			noError = append(noError, label(c))
 		case s.Profiled && (c.ConfLow == nil || c.ConfHigh == nil):

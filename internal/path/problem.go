@@ -81,6 +81,9 @@ func (p *Problem) FitExempt(ctx context.Context) (_ []float64, err error) {
 	}
 	independent := exempt.WithoutColumns(p.Aliased.Columns).Without(func(j int) bool { return j < p.Redundant() })
 	p.Problem = p.Without(func(j int) bool { return !independent.IsFree(j) && !isShaped(j) && !p.Params.IsIntercept(j) })
+	if err := p.checkBounded(ctx); err != nil {
+		return nil, err
+	}
 	return independent.Start(ctx)
 }
 
@@ -90,20 +93,25 @@ func (p *Problem) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, j := range p.Free {
-		start[j] = p.net.Clip(j, start[j])
-	}
 	p.lasso = &solve.Lasso{Loss: p.Problem}
+	before := slices.Clone(start)
 	if loss, err := p.ByColumns(ctx, p.Unit()); err != nil {
 		return err
 	} else if loss != nil {
 		p.lasso.Loss, p.screen = loss, &screen{Problem: p, loss: loss}
 	}
+	p.enterBounds(start)
+	isLoose := func(j int) bool { return !p.isPenalised(j) && p.Spec.IsBounded(j) }
+	if slices.ContainsFunc(p.Free, p.isPenalised) && (!slices.Equal(start, before) || slices.ContainsFunc(p.Free, isLoose)) {
+		if start, err = p.fitPinned(ctx, start); err != nil {
+			return err
+		}
+	}
 	grad, err := p.startAt(ctx, start)
 	if err != nil {
 		return err
 	}
-	for _, pull := range p.net.Pulls(nil, start, grad, p.ColumnNorms(), 0) {
+	for _, pull := range p.pullsFrom(start, grad) {
 		if !math.IsInf(pull, 1) {
 			p.top = max(p.top, pull/max(p.net.L1Ratio, 1e-3)) // As in glmnet, a ridge's path starts where that of a nearly pure ridge would.
 		}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/glmx/glmx/internal/param"
 	"github.com/glmx/glmx/internal/penalty"
@@ -74,22 +75,26 @@ func fill(values []float64, m *model.Model, params param.Map, named map[string]f
 	if len(named) == 0 {
 		return nil
 	}
-	unused := maps.Clone(named)
+	tight := func(name string) string { return strings.ReplaceAll(name, ", ", ",") } // As a formula may have it.
+	given, unused := map[string]float64{}, map[string]string{}
+	for name, value := range named {
+		given[tight(name)], unused[tight(name)] = value, name
+	}
 	for t, blocks := range params.Terms(m.Terms) {
 		for own := range m.Terms[t].Width() {
 			for _, name := range []string{m.Terms[t].Label(), m.Terms[t].ColumnName(m.Inputs, own)} {
-				value, ok := named[name]
+				value, ok := given[tight(name)]
 				for k := 0; ok && k < len(blocks); k++ {
 					values[blocks[k].From+own] = value
 				}
-				delete(unused, name)
+				delete(unused, tight(name))
 			}
 		}
 	}
 	if _, ok := unused[model.InterceptName]; ok && !m.NoIntercept {
 		return setting.Errorf("%s names the intercept, which is always free; to hold it, fit a column of ones with {Config.NoIntercept}", source)
 	} else if len(unused) > 0 {
-		name := slices.Min(slices.Collect(maps.Keys(unused)))
+		name := slices.Min(slices.Collect(maps.Values(unused)))
 		return setting.Errorf("%s names %s, which is no term or column; %s", source, words.Quote(name), words.Suggest(name, m.ColumnNames()))
 	}
 	return nil

@@ -47,15 +47,15 @@ func (p Penalty) normSlope(j int, c, norm float64) float64 {
 
 // Pulls says how hard the loss's slopes pull each coefficient's group away from zero, which holds it up to a pull of 1. The pull
 // is infinite where nothing holds. Each slope may be off by the doubt times its column's norm, and the pulls are then the worst.
-// A coefficient whose norm is zero cannot move, and has none. The result reuses room, which may be nil.
+// A zero whose norm is zero cannot move, and has none. The result reuses room, which may be nil.
 func (p Penalty) Pulls(room, coef, slopes, norms []float64, doubt float64) []float64 {
 	pulls := slices.Grow(room[:0], len(coef))[:len(coef)]
 	for j, norm := range norms {
 		switch slope, off := slopes[j], doubt*norm; {
+		case coef[j] != 0 || p.L1[j] == 0 && norm > 0:
+			pulls[j] = math.Inf(1)
 		case norm == 0:
 			pulls[j] = 0
-		case coef[j] != 0 || p.L1[j] == 0:
-			pulls[j] = math.Inf(1)
 		case p.Lower == nil:
 			pulls[j] = (math.Abs(slope) + off) / p.L1[j]
 		default:

@@ -2,6 +2,7 @@ package solve
 
 import (
 	"context"
+	"math"
 )
 
 // A testResult is the end of a test.
@@ -42,11 +43,14 @@ func testExactly(ctx context.Context, p Objective, coef []float64, q *subproblem
 		r.decrementOnly = true
 		break
 	}
-	// A fit that is exact has no objective to be relative to.
-	if q.gapAtEnd() <= budget/16 && q.gain <= max(budget, 1e-20) {
-		etaChange, err := p.ExactEtaChange(ctx, q.step)
-		r.proven = err == nil && etaChange <= etaRounding(p, coef)
+	if p.EtaChange(q.step) > polishedChange {
+		return r, nil
+	}
+	// A fit that is exact has no objective to be relative to. It is enough that the whole step is lost in rounding.
+	if met, err := q.solve(ctx, goal{hope: math.Inf(1), strict: true}); err != nil || !met {
 		return r, err
 	}
-	return r, nil
+	etaChange, err := p.ExactEtaChange(ctx, q.step)
+	r.proven = err == nil && etaChange <= etaRounding(p, coef)
+	return r, err
 }

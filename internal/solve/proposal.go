@@ -170,7 +170,7 @@ func (s *lassoSearch) proposeByProducts(ctx context.Context) (p proposal, err er
 		_, err = q.solve(ctx, goal{share: share})
 		p.proven = s.Rough && q.gain <= s.budget
 	}
-	if err == nil && !s.Rough && q.gain <= s.wanted() {
+	if err == nil && !s.Rough && (q.gain <= s.wanted() || s.isUrgent()) {
 		recaller, recalls := s.Loss.(Recaller)
 		g := goal{budget: s.budget, hope: max(0.9*s.budget, 0.9*s.hope(recalls && w == nil)), share: share}
 		if p.testResult, err = testExactly(ctx, s.Loss, s.coef, q, g); g.hope > s.budget && q.gain < g.hope {
