@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"context"
+	"slices"
 
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/linalg"
@@ -35,11 +36,14 @@ func newHeldOut(rows Rows) (h *heldOut, err error) {
 
 // HeldOut returns the mean deviance at coef of the rows that are to be scored.
 func (l *Loss) HeldOut(ctx context.Context, coef []float64) (float64, error) {
-	if err := l.moveTo(ctx, coef); err != nil {
-		return 0, err
+	h, sum, eta := l.held, 0.0, l.eta
+	if !slices.Equal(l.at, coef) {
+		eta = l.moves
+		if err := l.times(ctx, coef); err != nil {
+			return 0, err
+		}
 	}
-	h, sum := l.held, 0.0
-	eta := linalg.Pick(l.eta, h.taken)
+	eta = linalg.Pick(eta, h.taken)
 	linalg.Axpy(eta, 1, h.offsets)
 	for _, run := range h.runs {
 		loss, _, _, err := h.local.At(run, run.Of(eta), nil)

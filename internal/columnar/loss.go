@@ -159,9 +159,15 @@ func (l *Loss) ColumnNorms() []float64 { return l.watched.Norms() }
 // EtaChange implements [solve.Objective].
 func (l *Loss) EtaChange(step []float64) float64 { return l.watched.EtaChange(step) / l.rows.Unit }
 
+// times leaves X·v in the moves.
+func (l *Loss) times(ctx context.Context, v []float64) error {
+	_, err := l.watched.Sweep(ctx, l.runs, v, l.moves, nil, func(design.Stretch) error { return nil })
+	return err
+}
+
 // ExactEtaChange implements [solve.Objective].
 func (l *Loss) ExactEtaChange(ctx context.Context, step []float64) (float64, error) {
-	_, err := l.watched.Sweep(ctx, l.runs, step, l.moves, nil, func(design.Stretch) error { return nil })
+	err := l.times(ctx, step)
 	largest := 0.0
 	for i, move := range l.moves {
 		if l.rows.Weight[i] > 0 {

@@ -43,9 +43,10 @@ func (p *Problem) Factor(ctx context.Context, coef []float64) (solve.Factor, err
 }
 
 // steering is the kind of Hessian to steer by. The expected one changes little, and never curves down. But an outlier can
-// have a curvature far above what is expected, and every step then overshoots.
+// have a curvature far above what is expected, and every step then overshoots. Where a mean can leave its range steps do so anyway,
+// and the observed one may be flat.
 func (p *Problem) steering() tally.Kind {
-	if p.cache.overshot && !p.Likelihood.Canonical && len(p.Params.Predictors) == 1 {
+	if p.cache.overshot && !p.Likelihood.Canonical && p.Likelihood.Side == 0 && len(p.Params.Predictors) == 1 {
 		return tally.ObservedSize
 	}
 	return tally.Fisher

@@ -196,7 +196,7 @@ func (s *screen) solve(ctx context.Context, stops []stop) (arrivals []arrival, g
 			err = s.loss.Slopes(ctx, slopes.Row(k), a.solution.Evaluated)
 		}
 		if err == nil && s.isFold {
-			a.heldOut, err = s.loss.HeldOut(ctx, a.solution.Evaluated)
+			a.heldOut, err = s.loss.HeldOut(ctx, a.solution.Coef)
 		}
 		if err != nil {
 			return nil, gradients, err

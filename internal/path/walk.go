@@ -98,7 +98,7 @@ func (p *Problem) followWhole(ctx context.Context, stops []stop, visit Visitor) 
 		solution, err := p.lasso.Minimize(ctx, p.net.At(stop.lambda), stop.options)
 		heldOut := 0.0
 		if err = p.CheckBoundary(ctx, solution, err); err == nil && p.isFold {
-			heldOut, err = p.HeldOut(ctx, solution.Evaluated)
+			heldOut, err = p.HeldOut(ctx, solution.Coef)
 		}
 		if err != nil {
 			return err
