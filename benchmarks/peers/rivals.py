@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import adelie
 import glum
 import numpy as np
 import pandas as pd
@@ -100,6 +99,8 @@ def glmnet_path(problem: Problem, scratch: Path) -> Callable[[float], tuple[floa
 
 def adelie_path(problem: Problem, threads: int) -> Callable[[float], tuple[float, Array]]:
     """The same. A fold is a path in which its rows have no weight, as in adelie's own cross-validation."""
+    import adelie  # Only now: see race_paths.
+
     x, y = by_column(problem), problem.y.astype(float)
     folds = [] if problem.folds is None else [problem.folds != fold for fold in np.unique(problem.folds)]
 
@@ -117,6 +118,7 @@ def adelie_path(problem: Problem, threads: int) -> Callable[[float], tuple[float
 
 
 def race_paths(problem: Problem, scratch: Path) -> Standing:
+    cores = os.sched_getaffinity(0)
     peers = {"glmnet": glmnet_path(problem, scratch)} if "glmnet" in problem.peers else {}
     peers |= {"adelie": adelie_path(problem, os.cpu_count() or 1), "adelie on one core": adelie_path(problem, 1)}
 
@@ -132,6 +134,7 @@ def race_paths(problem: Problem, scratch: Path) -> Standing:
                 standing.seconds[peer] = statistics.median([seconds, attempt(tol)[0], attempt(tol)[0]])
             if peer in standing.seconds or seconds > 0.1 + 1.2 * min(standing.seconds.values(), default=np.inf):
                 break
+    os.sched_setaffinity(0, cores)  # Loading adelie binds this thread to one core, and glmx would inherit that.
     return standing
 
 
