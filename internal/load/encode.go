@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/glmx/glmx/internal/cost"
 	"github.com/glmx/glmx/internal/design"
 	"github.com/glmx/glmx/internal/frame"
 	"github.com/glmx/glmx/internal/likelihood"
@@ -82,13 +83,16 @@ func (s *store) finalHeight(moved bool) int {
 		bytes += float64(s.on.Workers) * s.budget.rowBytes
 	}
 	tallest := rowsWithin(s.budget.workspace(s.residentRows()), bytes)
-	if s.height <= tallest && !s.on.Remote() && !moved && s.outputs == 1 {
-		return s.height
+	if s.height <= tallest && !s.on.Remote() && !moved {
+		return s.heightFor(s.outputs)
 	}
-	return s.heightFor(s.outputs, tallest)
+	return min(s.height, s.blockRows(min(s.height, tallest)))
 }
 
-// heightFor is that of blocks which are cut from the present ones, for so many outputs, to about so many rows at most.
-func (s *store) heightFor(outputs, tallest int) int {
-	return min(s.height, design.BlockRows(s.on.Backend, min(s.height, tallest), s.plan.Places+1, s.plan.Indexed, outputs))
+// heightFor is that of the present blocks, unless they are too tall for a CPU's cache with so many outputs.
+func (s *store) heightFor(outputs int) int {
+	if s.on.Remote() || outputs == 1 || outputs*s.height <= cost.BlockPredictors {
+		return s.height
+	}
+	return min(s.height, design.BlockRows(s.on.Backend, s.height, s.plan.Places+1, s.plan.Indexed, outputs))
 }

@@ -73,7 +73,7 @@ func (s *store) precompile(classes []string) {
 		s.stretch = objective.LocalRows(s.on.Backend, s.inHand.Expected, s.plan.Places+1)
 		objective.PrecompileLocal(s.on.Backend, l, s.stretch)
 	} else if s.plan.Indexed == 0 && s.plan.Header.Sparse == 0 {
-		objective.Precompile(s.on.Backend, l, s.builder.Shape().On(s.on.Backend, s.heightFor(l.Outputs(), s.height)), len(s.plan.Parsed.Offsets) > 0)
+		objective.Precompile(s.on.Backend, l, s.builder.Shape().On(s.on.Backend, s.heightFor(l.Outputs())), len(s.plan.Parsed.Offsets) > 0)
 	}
 }
 
