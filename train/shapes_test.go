@@ -118,8 +118,7 @@ func (s shaped) violation(t *testing.T, m *model.Model, lambda float64) (worst f
 
 func TestPathsOfAnyShapeAreOptimal(t *testing.T) {
 	long(t)
-	seeds := 12
-	for seed := range uint64(seeds) {
+	for seed := range uint64(12) {
 		rng := rand.New(rand.NewPCG(seed, 19))
 		size := [][3]int{{300, 8, 3}, {60, 400, 2}, {3000, 400, 10}, {20_000, 5, 60}}[seed%4] // The last two are not polished.
 		s := newShaped(rng, size[0], size[1], size[2])

@@ -98,6 +98,9 @@ func (q *subproblem) cross(ctx context.Context, face penalty.Face, g goal, exemp
 // hasFewExempt reports whether the coefficients that have no penalty are few beside the others on a face. Their
 // equations must be solved to rounding, which is then far quicker on them alone. With a matrix all are solved so anyway.
 func (q *subproblem) hasFewExempt(face penalty.Face) bool {
+	if q.matrix.Rows > 0 {
+		return false
+	}
 	balance := 0
 	for j, held := range face.Held {
 		if held || q.diagonal[j] == 0 {
@@ -107,7 +110,7 @@ func (q *subproblem) hasFewExempt(face penalty.Face) bool {
 			balance -= 2
 		}
 	}
-	return balance > 0 && q.matrix.Rows == 0
+	return balance > 0
 }
 
 func (q *subproblem) settleExempt(ctx context.Context, face penalty.Face) error {

@@ -162,7 +162,8 @@ func (s *lassoSearch) proposeByProducts(ctx context.Context) (p proposal, err er
 		share, precondition = 1e-8, w.preconditionAll(s.pen, diagonal)
 	}
 	q := newSubproblem(byProducts(s.Loss, s.coef, diagonal, precondition), s.pen, s.coef, s.grad, s.size+s.budget)
-	if making, _ := s.Loss.HessianCost(Strongest(s.pulls(0), 1, 0, len(s.coef))); w == nil && !s.stalled {
+	if w == nil && !s.stalled {
+		making, _ := s.Loss.HessianCost(Strongest(s.pulls(0), 1, 0, len(s.coef)))
 		q.products = int(min(50+4*making+2*float64(s.spent), math.MaxInt32)) // More would have paid for a Hessian.
 	}
 	allowed := q.products

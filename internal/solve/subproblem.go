@@ -90,10 +90,10 @@ func (q *subproblem) gapAtEnd() float64 {
 // gapAtStart is the same for its start.
 func (q *subproblem) gapAtStart() float64 { return q.gapAtEnd() + max(0, q.gain-q.square()/2) }
 
-// allows reports whether the residuals add no more than so much to the gap, but for those of exempt coefficients, and whether those are settled.
-func (q *subproblem) allows(allowance float64, residuals []float64) (allowed, settled bool) {
-	gap, settled := q.pen.Gap(q.at, residuals, q.diagonal, q.size)
-	return gap <= allowance, settled
+// meets reports whether the residuals add no more to the gap than a goal allows, but for those of exempt coefficients, and whether those are settled.
+func (q *subproblem) meets(g goal) (allowed, settled bool) {
+	gap, settled := q.pen.Gap(q.at, q.residuals(), q.diagonal, q.size)
+	return gap <= g.allowance(q.gain), settled
 }
 
 // solve goes on until the goal is met, and reports whether it was.
@@ -104,7 +104,7 @@ func (q *subproblem) solve(ctx context.Context, g goal) (met bool, err error) {
 	for round, idle := 0, 0; round < 50+10*q.matrix.Rows && q.products > 0 && idle < mostIdle; round++ {
 		before, face := q.gain, q.pen.Face(q.at)
 		if q.gain < g.hope {
-			switch allowed, settled := q.allows(g.allowance(q.gain), q.residuals()); {
+			switch allowed, settled := q.meets(g); {
 			case allowed && settled:
 				return true, nil
 			case allowed && polishings < 2 && q.hasFewExempt(face):
@@ -137,7 +137,7 @@ func (q *subproblem) solve(ctx context.Context, g goal) (met bool, err error) {
 			break
 		}
 	}
-	allowed, settled := q.allows(g.allowance(q.gain), q.residuals())
+	allowed, settled := q.meets(g)
 	return allowed && settled, ctx.Err()
 }
 
@@ -244,8 +244,9 @@ func (q *subproblem) search(ctx context.Context, face penalty.Face, share float6
 			linalg.Axpy(own, 1, correction)
 		}
 		// Short of the edge and with no groups the model is a parabola, whose fall rounding may hide.
-		gain := -q.pen.Change(q.at, move) - linalg.Dot(move, q.slopes) - linalg.Dot(move, own)/2
-		blur := 1e-15 * math.Abs(q.pen.Change(q.at, move))
+		penaltyChange := q.pen.Change(q.at, move)
+		gain := -penaltyChange - linalg.Dot(move, q.slopes) - linalg.Dot(move, own)/2
+		blur := 1e-15 * math.Abs(penaltyChange)
 		if share <= reach && (q.pen.Groups == nil || gain >= -blur) || gain > 0 && gain >= floor {
 			if q.commit(to, move, own); share == reach {
 				q.blocks++
