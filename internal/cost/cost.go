@@ -232,7 +232,7 @@ func HessianLife(strengths int, ratio float64) float64 {
 	return max(least, float64(strengths)*min(0.5, drift/math.Log(ratio)))
 }
 
-const productsPerStrength = 12 // Where the columns are nearly independent. Measured.
+const productsPerStrength = 12 // Where the columns are nearly independent. Judged.
 
 // WithHessian is the cost of so many strengths, in products, given that of making a Hessian and of an iteration on it.
 func WithHessian(making, using, life float64) float64 { return making + life*productsPerStrength*using }
@@ -265,13 +265,13 @@ type Columns struct {
 	Entries        float64 // and how many entries the indexed ones have.
 }
 
-// Product is the time of X·v and then Xᵀ·r. Measured.
+// Product is the time of X·v and then Xᵀ·r. Judged.
 func (c Columns) Product() float64 {
 	const call, row, number, entry, column = 20_000, 2, 0.6, 1.6, 30
 	return call + c.Count*(row+c.Dense*number) + c.Entries*entry + (c.Dense+c.Indexed)*column
 }
 
-// Hessian is that of making XᵀWX and its factor. Measured.
+// Hessian is that of making XᵀWX and its factor. Judged.
 func (c Columns) Hessian() float64 {
 	const gather, scan, pair, entry = 1.5, 6, 2, 6
 	order, own := c.Dense+c.Indexed, c.Entries/c.Count
